@@ -1,0 +1,1 @@
+"""Devices, and the kernels and vector arithmetic that run on them. Internal."""

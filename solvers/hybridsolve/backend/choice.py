@@ -1,0 +1,38 @@
+"""Which device does the work."""
+
+from functools import cache
+
+from hybridsolve.backend.base import Backend
+from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.errors import SettingsError
+from hybridsolve.settings import Device
+
+GPU_BREAK_EVEN_ENTRIES = 10_000_000
+"""A matrix with fewer stored entries is solved on the CPU before CUDA has started."""
+
+
+@cache
+def missing_gpu() -> str | None:
+    """Return why no GPU can be used, or None if one can."""
+    try:
+        import cupy
+    except ImportError:
+        return "CuPy is not installed (install dgfem with its 'gpu' extra)"
+    try:
+        return None if cupy.cuda.runtime.getDeviceCount() else "CUDA sees no device"
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        return f"CUDA does not start ({error})"
+
+
+def choose_backend(device: Device, entries: int = 0, peak_bytes: int = 0) -> Backend:
+    """Return the named backend; `auto` takes the GPU if there is one, the matrix is large and the work fits."""
+    if device not in ("auto", "cpu", "gpu"):
+        raise SettingsError(f"device is {device!r}; choose auto, cpu or gpu")
+    if device == "cpu" or (device == "auto" and (entries < GPU_BREAK_EVEN_ENTRIES or missing_gpu())):
+        return CpuBackend()
+    if reason := missing_gpu():
+        raise SettingsError(f"device 'gpu' was asked for, but {reason}; choose 'cpu' or 'auto'")
+    from hybridsolve.backend.gpu import GpuBackend
+
+    gpu = GpuBackend()
+    return CpuBackend() if device == "auto" and peak_bytes > gpu.available_bytes() else gpu

@@ -1,0 +1,109 @@
+"""Vector arithmetic on either backend. Sums are taken in a fixed order, so a solve repeats bit for bit."""
+
+import math
+
+import numpy as np
+
+from hybridsolve.backend.base import Backend, download
+from hybridsolve.backend.kernel import WARP, Array, Kernel
+
+MOST_PARTIAL_SUMS = 4096
+FEWEST_TERMS_PER_SUM = 256
+
+
+@Kernel
+def combine_vectors(start: int, stop: int, out: Array, a: float, x: Array, b: float, y: Array) -> None:
+    out, x, y = out[start:stop], x[start:stop], y[start:stop]
+    for i in range(stop - start):
+        out[i] = a * x[i] + b * y[i]
+
+
+@Kernel
+def multiply_vectors(start: int, stop: int, out: Array, x: Array, y: Array) -> None:
+    for i in range(start, stop):
+        out[i] = x[i] * y[i]
+
+
+@Kernel
+def partial_dots(start: int, stop: int, sums: Array, x: Array, y: Array, size: int, span: int) -> None:
+    for part in range(start, stop):
+        first, last = part * span, min(size, (part + 1) * span)
+        left, right = x[first:last], y[first:last]
+        total = 0.0
+        for i in range(left.size):
+            total += left[i] * right[i]
+        sums[part] = total
+
+
+@Kernel
+def fill_noise(start: int, stop: int, out: Array) -> None:
+    for i in range(start, stop):
+        bits = (i + 1) * 2654435761 & 0xFFFFFFFF
+        bits = (bits ^ (bits >> 15)) * 73244475 & 0xFFFFFFFF
+        out[i] = (bits ^ (bits >> 13)) / 4294967296.0 - 0.5
+
+
+@Kernel
+def add_to_rows(start: int, stop: int, target: Array, rows: Array, values: Array, width: int) -> None:
+    for k in range(start, stop):
+        for j in range(width):
+            target[rows[k], j] += values[k, j]
+
+
+@Kernel
+def copy_rows(start: int, stop: int, out: Array, source: Array, rows: Array, width: int) -> None:
+    for k in range(start, stop):
+        for j in range(width):
+            out[k, j] = source[rows[k], j]
+
+
+def combine(backend: Backend, out: Array, a: float, x: Array, b: float, y: Array) -> Array:
+    """Set and return out = a x + b y; `out` may be either operand."""
+    backend.launch(combine_vectors, out.size, out, float(a), x, float(b), y)
+    return out
+
+
+def multiply(backend: Backend, out: Array, x: Array, y: Array) -> Array:
+    """Set and return the entrywise product."""
+    backend.launch(multiply_vectors, out.size, out, x, y)
+    return out
+
+
+def dot(backend: Backend, x: Array, y: Array) -> float:
+    parts = min(MOST_PARTIAL_SUMS, 1 + x.size // FEWEST_TERMS_PER_SUM)
+    sums = backend.empty(parts)
+    backend.launch(partial_dots, parts, sums, x, y, x.size, -(-x.size // (parts * WARP)) * WARP, lanes=WARP)
+    with np.errstate(all="ignore"):  # callers treat a sum that is not finite as a breakdown
+        return float(download(sums).sum())
+
+
+def norm(backend: Backend, x: Array) -> float:
+    return math.sqrt(dot(backend, x, x))
+
+
+def noise(backend: Backend, size: int) -> Array:
+    """Return pseudo-random numbers in [-1/2, 1/2), the same in every call and on every device."""
+    out = backend.empty(size)
+    backend.launch(fill_noise, size, out)
+    return out
+
+
+def add_rows(backend: Backend, target: Array, rows: Array, values: Array) -> None:
+    """Do `target[rows] += values` for host `rows`, which may repeat, and host `values`."""
+    if not len(rows):
+        return
+    distinct, which = np.unique(rows, return_inverse=True)
+    width = target.size // len(target)
+    sums = np.zeros((len(distinct), width), target.dtype)
+    np.add.at(sums, which, np.reshape(values, (-1, width)))
+    arguments = target.reshape(-1, width), backend.upload(distinct, np.int32), backend.upload(sums), width
+    backend.launch(add_to_rows, len(distinct), *arguments, lanes=WARP)
+
+
+def take_rows(backend: Backend, source: Array, rows: Array) -> Array:
+    """Return `source[rows]` on the host."""
+    width = math.prod(source.shape[1:])
+    out = backend.empty((len(rows), width), source.dtype)
+    arguments = out, source.reshape(-1, width), backend.upload(rows, np.int32), width
+    backend.launch(copy_rows, len(rows), *arguments, lanes=WARP)
+    return download(out).reshape(len(rows), *source.shape[1:])

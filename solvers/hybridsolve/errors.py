@@ -1,0 +1,29 @@
+"""Why a solve stops, and the exceptions that the package raises."""
+
+from enum import StrEnum
+
+
+class Stop(StrEnum):
+    """The reason that a solve ended. Only the first two come with an answer."""
+
+    CONVERGED = "converged"
+    ROUNDING_LIMIT = "rounding_limit"
+    MAX_ITERATIONS = "max_iterations"
+    INDEFINITE = "indefinite"
+    SINGULAR = "singular"
+    BREAKDOWN = "breakdown"
+
+
+class SolveError(RuntimeError):
+    """A solve failed; `reason` says how."""
+
+    def __init__(self, reason: Stop, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class SettingsError(ValueError):
+    """The settings cannot work on this matrix or this machine."""

@@ -1,0 +1,1 @@
+"""Krylov methods, written once for both backends. Internal."""

@@ -1,0 +1,27 @@
+"""Preconditioned conjugate gradients."""
+
+from hybridsolve.backend.vectors import combine, dot, norm
+from hybridsolve.errors import SolveError, Stop
+from hybridsolve.krylov.monitor import Monitor
+from hybridsolve.matrices.block import Operator
+
+
+def cg(matrix: Operator, preconditioner: Operator, monitor: Monitor) -> bool:
+    """Improve `monitor.x` from `monitor.residual`; return whether the recurrence reached its goal."""
+    backend, x, residual = monitor.backend, monitor.x, monitor.residual
+    work, direction = backend.empty(x.size), backend.zeros(x.size)
+    alignment = 0.0
+    while True:
+        previous, alignment = alignment, dot(backend, residual, preconditioner.apply(residual, work))
+        combine(backend, direction, 1.0, work, alignment / previous if previous else 0.0, direction)
+        curvature = dot(backend, direction, matrix.apply(direction, work))
+        if curvature <= 0 or alignment <= 0:
+            # Our preconditioners are definite whenever the matrix is.
+            raise SolveError(
+                Stop.INDEFINITE,
+                f"the matrix is not positive definite: CG found that out in iteration {monitor.iterations + 1}",
+            )
+        combine(backend, x, 1.0, x, alignment / curvature, direction)
+        estimate = norm(backend, combine(backend, residual, 1.0, residual, -alignment / curvature, work))
+        if monitor.is_done(estimate):
+            return monitor.is_small(estimate)

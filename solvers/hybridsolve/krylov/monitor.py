@@ -1,0 +1,85 @@
+"""When to stop. The methods trust their recurrences; the monitor checks them against the true residual."""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.vectors import multiply, norm
+from hybridsolve.errors import SolveError, Stop
+from hybridsolve.matrices.block import BlockMatrix
+
+Progress: TypeAlias = Callable[[int, float], None]
+"""Told the iteration and the estimated relative residual."""
+
+EPSILON = float(np.finfo(np.float64).eps)
+FLOOR_SHARE = 0.02
+"""A recurrence runs until it is this far under the rounding floor; further steps change nothing."""
+FLOOR_ALLOWANCE = 8.0
+"""A true residual within this many floors is rounding: the backward error is a few units in the last place."""
+LARGEST_ROUNDING_RESIDUAL = 1e-2
+"""Above this relative residual, rounding has left no trustworthy digit."""
+FLOOR_REFRESH = 10.0
+
+
+class Monitor:
+    """Follows one solve of A x = b, and updates `residual` and `relative_residual` in `verdict`.
+
+    The goal is relative to the smaller of b and the first residual. Prescribed values times a large penalty inflate
+    b, and a start that already has those values takes them out of the measure.
+    """
+
+    def __init__(
+        self, matrix: BlockMatrix, row_sums: Array, b: Array, x: Array, rtol: float, progress: Progress | None
+    ) -> None:
+        self.matrix, self.backend, self.b, self.x = matrix, matrix.backend, b, x
+        self.iterations = self.limit = 0
+        self.residual = matrix.residual(b, x, self.backend.empty(b.size))
+        self._row_sums, self._progress, self._rtol = row_sums, progress, rtol
+        self._b_norm, self._true_norm = norm(self.backend, b), norm(self.backend, self.residual)
+        self._goal = rtol * min(self._b_norm, self._true_norm)
+        self._floor, self._floor_found_at = 0.0, math.inf
+
+    @property
+    def relative_residual(self) -> float:
+        return self._true_norm / self._b_norm
+
+    def is_done(self, estimate: float, x_is_current: bool = True) -> bool:
+        """Count one iteration, whose recurrence puts the residual's norm at `estimate`."""
+        self.iterations += 1
+        if not math.isfinite(estimate):
+            raise SolveError(Stop.BREAKDOWN, f"the residual is not finite after {self.iterations} iterations")
+        if self._progress:
+            self._progress(self.iterations, estimate / self._b_norm)
+        if x_is_current and estimate * FLOOR_REFRESH < self._floor_found_at:
+            self._floor, self._floor_found_at = self._rounding_floor(), estimate
+        return self.is_small(estimate) or self.iterations >= self.limit
+
+    def is_small(self, estimate: float) -> bool:
+        return estimate <= max(self._goal, FLOOR_SHARE * self._floor)
+
+    def verdict(self, settled: bool = True) -> Stop | None:
+        """Recompute the residual; return why x is an answer, or None if it is not one yet.
+
+        The rounding limit counts only once a method has `settled`, that is, has nothing left to gain.
+        """
+        self._true_norm = norm(self.backend, self.matrix.residual(self.b, self.x, self.residual))
+        if self._true_norm <= self._goal:
+            return Stop.CONVERGED
+        self._floor = self._rounding_floor()
+        if not settled or not self._true_norm <= FLOOR_ALLOWANCE * self._floor:
+            return None
+        if self.relative_residual > max(LARGEST_ROUNDING_RESIDUAL, self._rtol):
+            raise SolveError(
+                Stop.SINGULAR,
+                f"the matrix is singular to working precision: rounding holds the relative residual at "
+                f"{self.relative_residual:.1e}",
+            )
+        return Stop.CONVERGED if self.relative_residual <= self._rtol else Stop.ROUNDING_LIMIT
+
+    def _rounding_floor(self) -> float:
+        """Estimate eps || |A| |x| ||, which is what rounding x alone adds to the residual."""
+        weighted = multiply(self.backend, self.backend.empty(self.x.size), self._row_sums, self.x)
+        return EPSILON * norm(self.backend, weighted)

@@ -1,0 +1,1 @@
+"""Block-sparse matrices on either backend. Internal."""

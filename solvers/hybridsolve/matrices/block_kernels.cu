@@ -1,0 +1,53 @@
+// An item is a scalar row. Neighbouring lanes read neighbouring entries, and neighbouring items the next row
+// of the same block, so a warp reads whole sectors.
+template <int R, int C>
+__device__ void product(Thread t, const int* __restrict__ indptr, const int* __restrict__ indices,
+                        const double* __restrict__ data, double alpha, const double* __restrict__ x, double beta,
+                        const double* y, double* out) {
+    const int row = t.item / R, i = t.item % R, first = indptr[row], length = (indptr[row + 1] - first) * C;
+    const double* entries = data + ((long long)first * R + i) * C;
+    double total = 0;
+#pragma unroll 4
+    for (int n = t.lane; n < length; n += t.width) {
+        const int k = n / C, j = n % C;
+        total += entries[(long long)k * R * C + j] * x[(long long)indices[first + k] * C + j];
+    }
+    total = t.sum(total);
+    if (t.lane == 0) out[t.item] = alpha * total + (beta != 0 ? beta * y[t.item] : 0);
+}
+
+__device__ void absolute_row_sums(Thread t, const int* indptr, const double* data, int height, int width,
+                                  double* sums) {
+    const int row = t.item / height, i = t.item % height, first = indptr[row];
+    double total = 0;
+    for (int n = t.lane; n < (indptr[row + 1] - first) * width; n += t.width)
+        total += fabs(data[((long long)(first + n / width) * height + i) * width + n % width]);
+    total = t.sum(total);
+    if (t.lane == 0) sums[t.item] = total;
+}
+
+__device__ void transpose_blocks(Thread t, const int* sources, const double* data, int height, int width, double* out) {
+    const long long size = height * width;
+    for (int n = t.lane; n < size; n += t.width)
+        out[t.item * size + n] = data[sources[t.item] * size + n % height * width + n / height];
+}
+
+// A lane owns one row of one block of the result, so no two lanes write to one place.
+template <int R, int K, int C>
+__device__ void matrix_product(Thread t, const int* a_indptr, const int* a_indices, const double* a,
+                               const int* b_indptr, const int* b_indices, const double* b, long long,
+                               const int* indptr, const int* indices, double* out) {
+    const int first = indptr[t.item], length = (indptr[t.item + 1] - first) * R;
+    for (int n = t.lane; n < length; n += t.width) {
+        const long long place = first + n / R;
+        const int i = n % R, column = indices[place];
+        double total[C] = {};
+        for (long long k = a_indptr[t.item]; k < a_indptr[t.item + 1]; ++k) {
+            const long long m = find(b_indices, b_indptr[a_indices[k]], b_indptr[a_indices[k] + 1], column);
+            if (m < 0) continue;
+            for (int s = 0; s < K; ++s)
+                for (int j = 0; j < C; ++j) total[j] += a[(k * R + i) * K + s] * b[(m * K + s) * C + j];
+        }
+        for (int j = 0; j < C; ++j) out[(place * R + i) * C + j] = total[j];
+    }
+}

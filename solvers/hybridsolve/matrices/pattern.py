@@ -1,0 +1,79 @@
+"""Where the blocks of a sparse matrix are, and the patterns of its transpose and products."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridsolve.backend.base import Backend, download
+from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.errors import SettingsError
+from hybridsolve.matrices import pattern_kernels as kernels
+
+MOST_BLOCKS = np.iinfo(np.int32).max
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Compressed rows with int32 indices, sorted and distinct in each row."""
+
+    backend: Backend
+    indptr: Array
+    indices: Array
+    columns: int
+
+    @classmethod
+    def from_table(cls, backend: Backend, table: Array, columns: int, diagonal: bool = False) -> "Pattern":
+        """Return the pattern of a (row, k) table of columns, in which -1 stands for none."""
+        rows, width = table.shape
+        counts = backend.empty(rows, np.int32)
+        backend.launch(kernels.table_rows, rows, table, width, int(diagonal), 0, counts, counts)
+        pattern = cls._allocate(backend, counts, columns)
+        backend.launch(kernels.table_rows, rows, table, width, int(diagonal), 1, pattern.indptr, pattern.indices)
+        return pattern
+
+    @classmethod
+    def _allocate(cls, backend: Backend, counts: Array, columns: int) -> "Pattern":
+        indptr = np.zeros(counts.size + 1, np.int64)
+        np.cumsum(download(counts), out=indptr[1:])
+        check_size(int(indptr[-1]))
+        return cls(backend, backend.upload(indptr, np.int32), backend.empty(int(indptr[-1]), np.int32), columns)
+
+    @property
+    def rows(self) -> int:
+        return int(self.indptr.size - 1)
+
+    @property
+    def size(self) -> int:
+        return int(self.indices.size)
+
+    @property
+    def mean_length(self) -> float:
+        return self.size / max(self.rows, 1)
+
+    def transposed(self) -> tuple["Pattern", Array]:
+        """Return the transposed pattern and, for each of its entries, that entry's position in this one."""
+        backend = self.backend
+        counts = backend.zeros(self.columns, np.int32)
+        backend.launch(kernels.count_columns, self.size, self.indices, counts)
+        result = self._allocate(backend, counts, self.rows)
+        rows, positions, sources = (backend.empty(self.size, np.int32) for _ in range(3))
+        cursors = result.indptr.copy()
+        backend.launch(kernels.deal_entries, self.rows, self.indptr, self.indices, cursors, rows, positions)
+        arguments = result.indptr, rows, positions, result.indices, sources
+        backend.launch(kernels.order_entries, result.rows, *arguments, lanes=lanes_for(result.mean_length))
+        return result, sources
+
+    def __matmul__(self, other: "Pattern") -> "Pattern":
+        backend = self.backend
+        counts, cursors = backend.empty(self.rows, np.int32), backend.empty(self.size, np.int32)
+        operands = self.indptr, self.indices, other.indptr, other.indices, other.columns, cursors
+        lanes = lanes_for(self.mean_length)
+        backend.launch(kernels.product_rows, self.rows, *operands, 0, counts, counts, lanes=lanes)
+        result = self._allocate(backend, counts, other.columns)
+        backend.launch(kernels.product_rows, self.rows, *operands, 1, result.indptr, result.indices, lanes=lanes)
+        return result
+
+
+def check_size(blocks: int) -> None:
+    if blocks > MOST_BLOCKS:
+        raise SettingsError(f"a matrix would hold {blocks:,} blocks, and the limit is {MOST_BLOCKS:,}")

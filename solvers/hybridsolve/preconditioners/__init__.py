@@ -1,0 +1,1 @@
+"""Preconditioners, each an `Operator` that approximates the inverse. Internal."""

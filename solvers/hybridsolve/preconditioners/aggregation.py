@@ -1,0 +1,66 @@
+"""One coarsening step of smoothed aggregation. pyamg groups the nodes; the arithmetic stays on the device."""
+
+import numpy as np
+from pyamg.amg_core import standard_aggregation
+
+from hybridsolve.backend.base import download
+from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.pattern import Pattern
+from hybridsolve.preconditioners import aggregation_kernels as kernels
+from hybridsolve.preconditioners.smoothers import Chebyshev
+
+STRENGTH_THRESHOLD = 0.55
+"""A coupling is strong from this share of its row's strongest. Above 1/2, stretched cells coarsen one way only."""
+
+
+def aggregate(matrix: BlockMatrix, threshold: float) -> Pattern:
+    """Return the (node, aggregate) pattern. A node without neighbours is in none."""
+    backend, pattern = matrix.backend, matrix.pattern
+    norms, diagonal = backend.empty(pattern.size), backend.zeros(pattern.rows)
+    size = matrix.block[0] * matrix.block[1]
+    arguments = *matrix.arrays, size, norms, diagonal
+    backend.launch(kernels.block_norms, pattern.rows, *arguments, lanes=lanes_for(pattern.mean_length))
+    strong = backend.empty(pattern.size, np.int32)
+    backend.launch(
+        kernels.strong_columns, pattern.rows, pattern.indptr, pattern.indices, norms, diagonal, threshold, strong
+    )
+    groups, roots = np.empty(pattern.rows, np.int32), np.empty(pattern.rows, np.int32)
+    count = standard_aggregation(pattern.rows, download(pattern.indptr), download(strong), groups, roots)
+    return Pattern.from_table(backend, backend.upload(groups[:, None]), int(count))
+
+
+def smoothed_prolongation(smoother: Chebyshev, aggregates: Pattern, near_null: Array) -> tuple[BlockMatrix, Array]:
+    """Return P = (I - w D^-1 A) T and the coarse near-null vectors, from `near_null` = T coarse on each aggregate.
+
+    Near-null vectors are (node, unknown, vector). One that an aggregate cannot tell from the others leaves a zero
+    column in P.
+    """
+    matrix, backend = smoother.matrix, aggregates.backend
+    _, height, width = near_null.shape
+    tentative = BlockMatrix.zeros(aggregates, (height, width))
+    members, positions = aggregates.transposed()
+    coarse = backend.zeros((members.rows, width, width))
+    backend.launch(
+        kernels.orthonormalize_aggregates,
+        members.rows,
+        *(members.indptr, members.indices, positions, near_null, height, width, tentative.data, coarse),
+        lanes=lanes_for(members.mean_length * height),
+    )
+    product = matrix @ tentative
+    prolongation = BlockMatrix(product.pattern, backend.empty(product.data.shape))
+    backend.launch(
+        kernels.subtract_scaled,
+        aggregates.rows,
+        *(*tentative.arrays, 4 / (3 * smoother.radius), smoother.jacobi.inverse, *product.arrays),
+        *(height, width, prolongation.data),
+        lanes=lanes_for(product.pattern.mean_length * height * width),
+    )
+    return prolongation, coarse
+
+
+def galerkin_product(restriction: BlockMatrix, matrix: BlockMatrix, prolongation: BlockMatrix) -> BlockMatrix:
+    """Return R A P, with a positive diagonal where P leaves a coarse unknown unused."""
+    coarse = restriction @ (matrix @ prolongation)
+    coarse.backend.launch(kernels.guard_diagonal, coarse.pattern.rows, *coarse.arrays, coarse.block[0])
+    return coarse

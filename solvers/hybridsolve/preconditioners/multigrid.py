@@ -1,0 +1,113 @@
+"""The V-cycle over the caller's coarse spaces, if any, and then over smoothed aggregates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridsolve.backend.kernel import Array
+from hybridsolve.errors import SolveError, Stop
+from hybridsolve.matrices.block import BlockMatrix, Operator
+from hybridsolve.preconditioners import aggregation
+from hybridsolve.preconditioners.smoothers import Chebyshev, GaussSeidel, Smoother
+
+COARSEST_UNKNOWNS = 300
+SLOWEST_COARSENING = 0.6
+CHEBYSHEV_DEGREE = 3
+COARSEST_SHIFT = 1e-14
+"""Added to the unit diagonal of the coarsest matrix, in case its basis is dependent."""
+
+
+@dataclass(frozen=True)
+class CoarseSpace:
+    """A subspace of the level above. Without a `matrix`, its operator is the Galerkin product."""
+
+    prolongation: BlockMatrix
+    matrix: BlockMatrix | None = None
+
+
+class Level:
+    """Smooth, correct from the coarser level, smooth again. Without a coarser level it only smooths."""
+
+    coarser: Operator | None = None
+
+    def __init__(self, smoother: Smoother) -> None:
+        self.smoother = smoother
+
+    def connect(self, matrix: BlockMatrix, space: CoarseSpace) -> BlockMatrix:
+        """Attach a coarse space, and return its matrix."""
+        self._prolongation, self._restriction = space.prolongation, space.prolongation.transposed()
+        self._b, self._x = (matrix.backend.empty(self._restriction.shape[0]) for _ in range(2))
+        return space.matrix or aggregation.galerkin_product(self._restriction, matrix, self._prolongation)
+
+    def apply(self, x: Array, out: Array) -> Array:
+        residual = self.smoother.begin(x, out)
+        if self.coarser:
+            self.coarser.apply(self._restriction.apply(residual, self._b), self._x)
+            self._prolongation.multiply_add(1.0, self._x, 1.0, out, out)
+        self.smoother.finish(x, out)
+        return out
+
+
+def multigrid(
+    matrix: BlockMatrix,
+    definite: bool,
+    near_null: Array | None,
+    spaces: Sequence[CoarseSpace] = (),
+    factor: Callable[[BlockMatrix], Operator | None] = lambda matrix: None,
+) -> Operator:
+    """Return the cycle. `near_null` is (unknown, vector) on the last of `spaces`, or on `matrix` if there are none.
+
+    `factor` is offered each of the caller's coarse matrices; if it returns an inverse, the hierarchy ends there.
+    """
+    levels: list[Level] = []
+    for space in spaces:
+        # Cell blocks have few neighbours, so few colours: there Gauss-Seidel does twice the work of a polynomial.
+        wide_blocks = space.prolongation.block[0] < matrix.block[0]
+        smoother = GaussSeidel(matrix, definite) if wide_blocks else Chebyshev(matrix, definite, CHEBYSHEV_DEGREE)
+        levels.append(Level(smoother))
+        matrix = levels[-1].connect(matrix, space)
+        if bottom := factor(matrix):
+            break
+    else:
+        bottom = _aggregation_cycle(matrix, definite, _by_node(matrix, near_null), aggregation.STRENGTH_THRESHOLD)
+    for level in reversed(levels):
+        level.coarser, bottom = bottom, level
+    return bottom
+
+
+def _aggregation_cycle(matrix: BlockMatrix, definite: bool, near_null: Array, threshold: float) -> Operator:
+    if matrix.shape[0] <= COARSEST_UNKNOWNS:
+        return _dense_inverse(matrix, definite)
+    smoother = Chebyshev(matrix, definite, CHEBYSHEV_DEGREE)
+    level = Level(smoother)
+    aggregates = aggregation.aggregate(matrix, threshold)
+    if aggregates.columns * near_null.shape[2] > SLOWEST_COARSENING * matrix.shape[0]:
+        aggregates = aggregation.aggregate(matrix, 0.0)
+    if aggregates.size:
+        prolongation, near_null = aggregation.smoothed_prolongation(smoother, aggregates, near_null)
+        coarse = level.connect(matrix, CoarseSpace(prolongation))
+        level.coarser = _aggregation_cycle(coarse, definite, near_null, threshold)
+    return level
+
+
+def _by_node(matrix: BlockMatrix, near_null: Array | None) -> Array:
+    nodes, order = matrix.pattern.rows, matrix.block[0]
+    if near_null is None:
+        near_null = np.tile(np.eye(order), (nodes, 1))
+    return matrix.backend.upload(near_null, np.float64).reshape(nodes, order, -1)
+
+
+def _dense_inverse(matrix: BlockMatrix, definite: bool) -> BlockMatrix:
+    dense = matrix.to_scipy().toarray()
+    scale = np.abs(dense.diagonal())
+    scale = np.sqrt(np.where(scale > 0, scale, 1.0))
+    scale = np.outer(scale, scale)
+    scaled = dense / scale + COARSEST_SHIFT * np.eye(len(dense))
+    try:
+        if definite:
+            np.linalg.cholesky(scaled + np.sqrt(COARSEST_SHIFT) * np.eye(len(dense)))
+        inverse = np.linalg.inv(scaled) / scale
+    except np.linalg.LinAlgError:
+        raise SolveError(Stop.INDEFINITE, "the matrix is not positive definite: its coarsest level is not") from None
+    return BlockMatrix.from_scipy(matrix.backend, (inverse + inverse.T) / 2 if definite else inverse, matrix.block)

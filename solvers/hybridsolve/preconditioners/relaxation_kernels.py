@@ -1,0 +1,130 @@
+"""Kernels of the Jacobi, Chebyshev and Gauss-Seidel relaxations, for square blocks of order B."""
+
+import numpy as np
+
+from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
+
+NEGATIVE_PIVOT, ZERO_PIVOT = range(2)
+
+
+@Kernel
+def copy_diagonal(start: int, stop: int, indptr: Array, indices: Array, data: Array, order: int, out: Array) -> None:
+    for row in range(start, stop):
+        for k in range(indptr[row], indptr[row + 1]):
+            if indices[k] == row:
+                for i in range(order):
+                    for j in range(order):
+                        out[row, i, j] = data[k, i, j]
+
+
+@Kernel
+def copy_point_diagonal(start: int, stop: int, blocks: Array, order: int, out: Array) -> None:
+    for row in range(start, stop):
+        out[row, 0, 0] = blocks[row // order, row % order, row % order]
+
+
+@SizedKernel
+def invert_blocks(B: int) -> Loop:
+    """Gauss-Jordan without pivoting, so that the pivots' signs show definiteness; `found` flags what was met."""
+
+    def loop(start: int, stop: int, blocks: Array, found: Array) -> None:
+        order = B or blocks.shape[1]
+        pivot_row = np.empty(order)
+        for row in range(start, stop):
+            block = blocks[row]
+            for p in range(order):
+                pivot = block[p, p]
+                if not pivot > 0:
+                    found[NEGATIVE_PIVOT if pivot < 0 else ZERO_PIVOT] = 1
+                block[p, p] = 1.0
+                for j in range(order):
+                    pivot_row[j] = block[p, j] / pivot
+                for i in range(order):
+                    factor = block[i, p]
+                    block[i, p] = 0.0
+                    for j in range(order):
+                        block[i, j] -= factor * pivot_row[j]
+                for j in range(order):
+                    block[p, j] = pivot_row[j]
+
+    return loop
+
+
+@SizedKernel
+def relax(B: int) -> Loop:
+    """step = keep step + gain D^-1 r, then x = hold x + step. A zero factor means that nothing is read."""
+
+    def loop(
+        start: int, stop: int, inverse: Array, r: Array, gain: float, keep: float, step: Array, hold: float, x: Array
+    ) -> None:
+        order = B or inverse.shape[1]
+        entries = inverse.reshape(-1)
+        for row in range(-(-start // order), -(-stop // order)):
+            for i in range(order):
+                place = np.uint64(row * order + i)
+                entry, first = place * np.uint64(order), np.uint64(row * order)
+                total = 0.0
+                for j in range(order):
+                    total += entries[entry + np.uint64(j)] * r[first + np.uint64(j)]
+                step[place] = gain * total + (keep * step[place] if keep else 0.0)
+                x[place] = step[place] + (hold * x[place] if hold else 0.0)
+
+    return loop
+
+
+@SizedKernel
+def colored_residual(B: int) -> Loop:
+    """out = beta b - A x on the listed block rows, over the columns of earlier and of later colours as flagged."""
+
+    def loop(
+        start: int,
+        stop: int,
+        rows: Array,
+        colors: Array,
+        earlier: int,
+        later: int,
+        indptr: Array,
+        indices: Array,
+        data: Array,
+        x: Array,
+        beta: float,
+        b: Array,
+        out: Array,
+    ) -> None:
+        order = B or data.shape[1]
+        entries = data.reshape(-1)
+        for row in rows[-(-start // order) : -(-stop // order)]:
+            first = np.uint64(row * order)
+            for i in range(order):
+                out[first + np.uint64(i)] = beta * b[first + np.uint64(i)]
+            for k in range(indptr[row], indptr[row + 1]):
+                color = colors[indices[k]]
+                if (earlier and color < colors[row]) or (later and color > colors[row]):
+                    column = np.uint64(indices[k] * order)
+                    for i in range(order):
+                        entry = np.uint64((k * order + i) * order)
+                        total = 0.0
+                        for j in range(order):
+                            total += entries[entry + np.uint64(j)] * x[column + np.uint64(j)]
+                        out[first + np.uint64(i)] -= total
+
+    return loop
+
+
+@SizedKernel
+def solve_rows(B: int) -> Loop:
+    """x = D^-1 r on the listed block rows."""
+
+    def loop(start: int, stop: int, rows: Array, inverse: Array, r: Array, x: Array) -> None:
+        order = B or inverse.shape[1]
+        entries = inverse.reshape(-1)
+        for row in rows[-(-start // order) : -(-stop // order)]:
+            first = np.uint64(row * order)
+            for i in range(order):
+                entry = np.uint64((row * order + i) * order)
+                total = 0.0
+                for j in range(order):
+                    total += entries[entry + np.uint64(j)] * r[first + np.uint64(j)]
+                x[first + np.uint64(i)] = total
+
+    return loop

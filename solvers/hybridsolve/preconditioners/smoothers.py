@@ -1,0 +1,132 @@
+"""Smoothers for a multigrid cycle. `finish` is the adjoint of `begin`, so the cycle is symmetric."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+import scipy.linalg
+
+from hybridsolve.backend.base import download
+from hybridsolve.backend.cpu import compiled
+from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.vectors import combine, dot, noise
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.preconditioners import relaxation_kernels as kernels
+from hybridsolve.preconditioners.jacobi import Jacobi
+
+LANCZOS_STEPS = 10
+RADIUS_MARGIN = 1.1
+"""Lanczos approaches the spectral radius from below, and Chebyshev amplifies what lies beyond its interval."""
+SMOOTHED_RANGE = 12.0
+"""Chebyshev damps the eigenvalues within this ratio of the largest; coarser levels take the rest."""
+
+
+class Smoother(Protocol):
+    def begin(self, b: Array, x: Array) -> Array:
+        """Smooth from zero into `x`, and return the residual in a vector that the smoother owns."""
+
+    def finish(self, b: Array, x: Array) -> None:
+        """Smooth `x` in place."""
+
+
+class Chebyshev:
+    """A Chebyshev polynomial in D^-1 A."""
+
+    def __init__(self, matrix: BlockMatrix, definite: bool, degree: int) -> None:
+        self.matrix, self.jacobi = matrix, Jacobi(matrix, definite)
+        self.radius = spectral_radius(matrix, self.jacobi)
+        self._residual, self._step = (matrix.backend.empty(matrix.shape[0]) for _ in range(2))
+        upper = RADIUS_MARGIN * self.radius
+        centre, half_width = upper * (1 + 1 / SMOOTHED_RANGE) / 2, upper * (1 - 1 / SMOOTHED_RANGE) / 2
+        self._gains_and_keeps = [(1 / centre, 0.0)]
+        ratio = half_width / centre
+        for _ in range(degree - 1):
+            previous, ratio = ratio, 1 / (2 * centre / half_width - ratio)
+            self._gains_and_keeps.append((2 * ratio / half_width, ratio * previous))
+
+    def begin(self, b: Array, x: Array) -> Array:
+        self.jacobi.relax(b, *self._gains_and_keeps[0], self._step, 0.0, x)
+        self._iterate(b, x, self._gains_and_keeps[1:])
+        return self.matrix.residual(b, x, self._residual)
+
+    def finish(self, b: Array, x: Array) -> None:
+        self._iterate(b, x, self._gains_and_keeps)
+
+    def _iterate(self, b: Array, x: Array, gains_and_keeps: list[tuple[float, float]]) -> None:
+        for gain, keep in gains_and_keeps:
+            self.jacobi.relax(self.matrix.residual(b, x, self._residual), gain, keep, self._step, 1.0, x)
+
+
+class GaussSeidel:
+    """Block Gauss-Seidel in colour order: forwards, then backwards. The pattern must be symmetric.
+
+    Starting from zero, the sweep needs only the earlier colours' blocks and its residual only the later ones',
+    so `begin` reads the matrix once.
+    """
+
+    def __init__(self, matrix: BlockMatrix, definite: bool) -> None:
+        backend = matrix.backend
+        self.matrix, self.jacobi = matrix, Jacobi(matrix, definite)
+        colors = _greedy_colors(download(matrix.pattern.indptr), download(matrix.pattern.indices))
+        self._colors = backend.upload(colors)
+        self._rows = [backend.upload(np.flatnonzero(colors == color), np.int32) for color in range(colors.max() + 1)]
+        self._residual = backend.empty(matrix.shape[0])
+
+    def begin(self, b: Array, x: Array) -> Array:
+        self._sweep(self._rows, b, x, later=False)
+        for rows in self._rows:
+            self._partial_residual(rows, False, True, x, 0.0, b)
+        return self._residual
+
+    def finish(self, b: Array, x: Array) -> None:
+        self._sweep(self._rows[::-1], b, x, later=True)
+
+    def _sweep(self, colored_rows: list[Array], b: Array, x: Array, later: bool) -> None:
+        jacobi = self.jacobi
+        for rows in colored_rows:
+            self._partial_residual(rows, True, later, x, 1.0, b)
+            arguments = rows, jacobi.inverse, self._residual, x
+            jacobi.backend.launch(
+                kernels.solve_rows[jacobi.order], rows.size * jacobi.order, *arguments, lanes=jacobi.lanes
+            )
+
+    def _partial_residual(self, rows: Array, earlier: bool, later: bool, x: Array, beta: float, b: Array) -> None:
+        matrix, order = self.matrix, self.jacobi.order
+        arguments = rows, self._colors, int(earlier), int(later), *matrix.arrays, x, beta, b, self._residual
+        matrix.backend.launch(kernels.colored_residual[order], rows.size * order, *arguments, lanes=matrix.row_lanes)
+
+
+@compiled
+def _greedy_colors(indptr: Array, indices: Array) -> Array:
+    colors = np.zeros(indptr.size - 1, np.int32)
+    taken_at = np.zeros(indptr.size, np.int32)
+    for row in range(colors.size):
+        for k in range(indptr[row], indptr[row + 1]):
+            if indices[k] < row:
+                taken_at[colors[indices[k]]] = row + 1
+        while taken_at[colors[row]] == row + 1:
+            colors[row] += 1
+    return colors
+
+
+def spectral_radius(matrix: BlockMatrix, jacobi: Jacobi) -> float:
+    """Estimate the largest eigenvalue of D^-1 A by Lanczos steps in the inner product of D^-1."""
+    backend, size = matrix.backend, matrix.shape[0]
+    scaled, following, previous = backend.empty(size), backend.empty(size), backend.zeros(size)
+    # A times noise is scaled like a residual, whatever the units of each unknown.
+    vector = matrix.apply(noise(backend, size), backend.empty(size))
+    diagonal: list[float] = []
+    lengths: list[float] = []
+    for _ in range(min(LANCZOS_STEPS, size)):
+        length = math.sqrt(abs(dot(backend, vector, jacobi.apply(vector, scaled))))
+        if not length > (1e-12 if lengths else 0.0):
+            break
+        diagonal.append(dot(backend, scaled, matrix.apply(scaled, following)) / length**2)
+        combine(backend, following, 1 / length, following, -diagonal[-1] / length, vector)
+        if lengths:
+            combine(backend, following, 1.0, following, -length / lengths[-1], previous)
+        lengths.append(length)
+        previous, vector, following = vector, following, previous
+    if not diagonal or not np.isfinite(diagonal).all():
+        return 1.0
+    return float(np.abs(scipy.linalg.eigvalsh_tridiagonal(diagonal, lengths[1:])).max())
