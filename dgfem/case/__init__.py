@@ -1,0 +1,1 @@
+"""The case file: its one typed definition, its reader, and expressions."""

@@ -1,0 +1,281 @@
+"""The one definition of a case file. Validation, defaults, the JSON Schema and the reference all come from it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, field_validator, model_validator
+
+from dgfem.case.expression import AXES
+from dgfem.case.values import AutoOrCount, AutoOrPositive, Count, Groups, Name, Number, Positive, Section, Value, Whole
+from dgfem.errors import InputError
+from hybridsolve.settings import Format, Method, Preconditioner
+
+FORMAT = 1
+"""The version of case files and result folders."""
+
+SHAPE_KEYS = {
+    "rectangle": {"size", "cells", "cell"},
+    "box": {"size", "cells", "cell"},
+    "annulus": {"radii", "angle", "cells", "cell"},
+    "inclusion": {"radii", "cells", "cell"},
+}
+
+
+class MeshSource(Section):
+    """A Gmsh file or a built-in shape. `mesh: plate.msh` is short for `mesh: {file: plate.msh}`."""
+
+    file: str | None = None
+    """A Gmsh 2.2 or 4.1 file, relative to the case file."""
+    shape: Literal["rectangle", "box", "annulus", "inclusion"] | None = None
+    """A built-in shape."""
+    size: list[Positive] | None = None
+    """Side lengths of a rectangle or a box; 1 each if left out."""
+    radii: list[Positive] | None = None
+    """Inner and outer radius of an annulus or an inclusion."""
+    angle: Positive | None = None
+    """Degrees that an annulus spans, up to 360; 90 if left out."""
+    cells: list[Count] | None = None
+    """Cells along each side; for a round shape, rings and cells around."""
+    cell: Literal["quad", "triangle", "tetra", "hexahedron"] | None = None
+    """Cell type of a shape; quad in 2D and tetra in 3D if left out."""
+    refine: Annotated[Whole, Field(ge=0, le=15)] = 0
+    """Times that every edge is halved."""
+    scale: Positive = 1.0
+    """Multiplies all coordinates."""
+    shuffle: StrictBool = False
+    """Numbers nodes and cells at random, with a fixed seed."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.exactly_one("file", "shape")
+        for key in sorted(set().union(*SHAPE_KEYS.values()) - SHAPE_KEYS.get(self.shape or "", set())):
+            if getattr(self, key) is not None:
+                raise InputError(f"does not apply to {self.shape or 'a mesh file'}; remove it", (key,))
+        if not self.shape:
+            return self
+        dimension, cells = (3, ["tetra", "hexahedron"]) if self.shape == "box" else (2, ["quad", "triangle"])
+        defaults = {"size": [1.0] * dimension, "angle": 90.0, "cell": cells[0]}
+        for key in sorted(SHAPE_KEYS[self.shape]):
+            value = defaults.get(key) if getattr(self, key) is None else getattr(self, key)
+            if value is None or (isinstance(value, list) and len(value) != dimension):
+                raise InputError(f"shape {self.shape} needs a list of {dimension} numbers here", (key,))
+            object.__setattr__(self, key, value)
+        if self.cell not in cells:
+            raise InputError(f"shape {self.shape} takes {' or '.join(cells)}", ("cell",))
+        if self.radii and self.radii[0] >= self.radii[1]:
+            raise InputError("the inner radius comes first, and must be the smaller", ("radii",))
+        if self.angle and self.angle > 360:
+            raise InputError("must be at most 360", ("angle",))
+        if self.angle and self.cells and self.angle > 120 * self.cells[1]:
+            raise InputError("a cell may span at most 120 degrees; give more cells around", ("cells",))
+        if self.shape == "inclusion" and self.cells and self.cells[1] % 2:
+            raise InputError("the number of cells around must be even: the core takes half on each side", ("cells",))
+        return self
+
+
+class Discretization(Section):
+    """The finite-element method."""
+
+    method: Literal["sipg", "nipg", "iipg", "continuous"] = "sipg"
+    """Symmetric, nonsymmetric or incomplete interior penalty, or continuous elements."""
+    degree: Annotated[Whole, Field(ge=1, le=3)] = 2
+    """Polynomial degree, 1 to 3."""
+    penalty: AutoOrPositive = "auto"
+    """`auto`, or a number: eta = penalty / h^penalty_exponent, the same for every component."""
+    penalty_exponent: Number = 0.0
+    """Goes with a numeric penalty; h is the smaller cell measure over facet measure."""
+    penalty_factor: Positive = 1.0
+    """Multiplies either kind of penalty."""
+    dirichlet: Literal["weak", "strong"] | None = None
+    """Supports by Nitsche terms (the default for DG) or by elimination (the default for continuous elements)."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.penalty == "auto" and self.penalty_exponent:
+            raise InputError("applies only to a numeric penalty; give one, or remove this", ("penalty_exponent",))
+        if self.dirichlet is None:
+            object.__setattr__(self, "dirichlet", "strong" if self.method == "continuous" else "weak")
+        return self
+
+
+class Material(Section):
+    """An isotropic material."""
+
+    region: Groups | None = None
+    """Its regions. Left out, it fills every cell that no other entry names."""
+    E: Positive
+    """Young's modulus."""
+    nu: Number
+    """Poisson's ratio, above -1 and below 0.5."""
+    density: Positive | None = None
+    """Mass per volume, for `gravity`."""
+
+    @field_validator("nu")
+    @classmethod
+    def _stable(cls, nu: float) -> float:
+        if not -1 < nu < 0.5:
+            hint = "; for an incompressible material write 0.4999" if nu == 0.5 else ""
+            raise ValueError(f"Poisson's ratio must lie above -1 and below 0.5, not {nu:g}{hint}")
+        return nu
+
+
+class Components(Section):
+    """The held components of a displacement."""
+
+    x: Value | None = None
+    """Along x."""
+    y: Value | None = None
+    """Along y."""
+    z: Value | None = None
+    """Along z."""
+    normal: Value | None = None
+    """Along the outward normal."""
+
+    def held(self) -> dict[str, float | str]:
+        return {name: value for name, value in self if value is not None}
+
+
+def _displacement(value: Any) -> list[float | str] | Components:
+    if isinstance(value, list | tuple):
+        return TypeAdapter(list[Value]).validate_python(value)
+    if isinstance(value, dict) and (components := Components.model_validate(value)).held():
+        return components
+    raise ValueError("give every component, as in [0, 0], or some of them, as in {y: 0} or {normal: 0}")
+
+
+class Support(Section):
+    """A prescribed displacement."""
+
+    boundary: Groups | None = None
+    """Groups of exterior or interior facets."""
+    where: Value | None = None
+    """In place of `boundary`: the exterior facets whose corners all pass this test."""
+    name: Name | None = None
+    """The key of its reaction. Left out, that is its groups joined by `+`, or else its index."""
+    displacement: Annotated[list[Value] | Components, BeforeValidator(_displacement)]
+    """A list of all components, or a mapping of the held ones."""
+
+    def held(self) -> dict[str, float | str]:
+        """Return the value along each held direction: x, y, z or normal."""
+        if isinstance(self.displacement, Components):
+            return self.displacement.held()
+        return dict(zip(AXES, self.displacement, strict=False))
+
+    @model_validator(mode="after")
+    def _placed(self) -> Self:
+        self.exactly_one("boundary", "where")
+        return self
+
+
+class Load(Section):
+    """One load. Loads add up."""
+
+    boundary: Groups | None = None
+    """The facets that carry a `traction`, `pressure` or `force`."""
+    where: Value | None = None
+    """In place of `boundary`: the exterior facets whose corners all pass this test."""
+    region: Groups | None = None
+    """The cells that carry a `body_force` or `gravity`; all if left out."""
+    traction: list[Value] | None = None
+    """Force per area."""
+    pressure: Value | None = None
+    """Force per area along the normal; positive pushes on the surface."""
+    force: list[Value] | None = None
+    """A total force, spread evenly."""
+    body_force: list[Value] | None = None
+    """Force per volume."""
+    gravity: list[Value] | None = None
+    """An acceleration, which the materials' `density` multiplies."""
+
+    @property
+    def kind(self) -> str:
+        return self.exactly_one("traction", "pressure", "force", "body_force", "gravity")
+
+    @property
+    def acts_on_cells(self) -> bool:
+        return self.kind in ("body_force", "gravity")
+
+    @model_validator(mode="after")
+    def _placed(self) -> Self:
+        for key in ("boundary", "where") if self.acts_on_cells else ("region",):
+            if getattr(self, key) is not None:
+                place = "region" if self.acts_on_cells else "boundary"
+                raise InputError(f"does not go with {self.kind}, which acts on a {place}", (key,))
+        if not self.acts_on_cells:
+            self.exactly_one("boundary", "where")
+        return self
+
+
+class Exact(Section):
+    """A known solution, for error norms."""
+
+    displacement: list[Value]
+    """One expression for each component."""
+
+
+class SolverChoice(Section):
+    """The linear solver."""
+
+    method: Method = "auto"
+    """A Krylov method, or a factorisation."""
+    preconditioner: Preconditioner = "auto"
+    """For a Krylov method."""
+    format: Format = "auto"
+    """Storage of the matrix in a Krylov method's products: by blocks, or by entries."""
+    rtol: Annotated[Positive, Field(lt=1)] = 1e-8
+    """The relative residual to reach."""
+    max_iterations: AutoOrCount = "auto"
+    """The solve fails after this many."""
+
+
+class Output(Section):
+    """What the result folder holds beside `results.json` and `resolved.yaml`."""
+
+    fields: StrictBool = True
+    """Writes `solution.vtu`."""
+    matrix: StrictBool = False
+    """Writes `A.mtx` and `b.mtx`."""
+
+
+def _mesh_source(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str) else value
+
+
+class Case(Section):
+    """A dgfem case."""
+
+    format: Whole = FORMAT
+    """The version of this file's format."""
+    problem: Literal["elasticity"] = "elasticity"
+    """What is solved."""
+    mesh: Annotated[MeshSource, BeforeValidator(_mesh_source, json_schema_input_type=MeshSource | str)]
+    """Where the mesh comes from."""
+    model: Literal["plane_stress", "plane_strain"] | None = None
+    """Required in 2D, absent in 3D."""
+    thickness: Positive = 1.0
+    """Of a 2D body. Total forces, reactions and energies include it."""
+    discretization: Discretization = Discretization()
+    """The finite-element method."""
+    materials: Annotated[list[Material], Field(min_length=1)]
+    """Every cell needs exactly one."""
+    supports: list[Support] = []
+    """Together they must stop every rigid motion."""
+    loads: list[Load] = []
+    """They add up."""
+    probes: dict[Name, list[Number]] = {}
+    """Named points to report. On a facet or a vertex, the value is the mean over the cells that touch it."""
+    exact: Exact | None = None
+    """A known solution, for error norms."""
+    solver: SolverChoice = SolverChoice()
+    """The linear solver."""
+    output: Output = Output()
+    """What is written."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _readable(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if data.get("format", FORMAT) != FORMAT:
+            raise InputError(f"this dgfem reads format {FORMAT}; a later format needs a later dgfem", ("format",))
+        # A heading with nothing under it, as commenting out its entries leaves it.
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}

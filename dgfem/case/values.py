@@ -1,0 +1,105 @@
+"""The kinds of value in a case file, each with one plain message for a wrong entry."""
+
+import math
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+
+from dgfem.case.expression import parse
+from dgfem.errors import InputError, suggest
+
+
+class Section(BaseModel):
+    """A mapping that is closed to unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                if str(key).isdigit() and data[key] is None:
+                    raise InputError("a comma is not a decimal point; write 0.5, not 0,5")
+                remedy = "put a space after the colon" if ":" in str(key) else suggest(str(key), cls.model_fields)
+                raise InputError(f"unknown key; {remedy}", (str(key),))
+        return data
+
+    def exactly_one(self, *keys: str) -> str:
+        """Return which of the keys is given."""
+        given = [key for key in keys if getattr(self, key) is not None]
+        if len(given) != 1:
+            raise InputError(f"give exactly one of {', '.join(keys)}" + (f", not {' and '.join(given)}" * bool(given)))
+        return given[0]
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"'{value}' is not a number: a comma is not a decimal point; write 0.5, not 0,5")
+    try:
+        if isinstance(value, bool) or not isinstance(value, Real | str):
+            raise ValueError
+        number = float(value)
+    except (ValueError, OverflowError):
+        raise ValueError(f"expected a number, not {_shown(value)}") from None
+    if not math.isfinite(number):
+        raise ValueError(f"expected a finite number, not {value}")
+    return number
+
+
+def _whole_number(value: Any) -> int:
+    if not (number := _number(value)).is_integer():
+        raise ValueError(f"expected a whole number, not {value}")
+    return int(number)
+
+
+def _expression(value: Any) -> float | str:
+    if isinstance(value, str):
+        parse(value)
+        return str(value)
+    return _number(value)
+
+
+def _name(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | Integral):
+        raise ValueError(f"expected a name or a number, not {_shown(value)}; put a name such as that in quotes")
+    return str(value)
+
+
+def _groups(value: Any) -> list[str]:
+    names = [_name(item) for item in (value if isinstance(value, list | tuple) else [value])]
+    if not names:
+        raise ValueError("the list of groups is empty")
+    return names
+
+
+def _positive(value: float) -> float:
+    if value <= 0:
+        raise ValueError(f"must be greater than 0, not {value:g}")
+    return value
+
+
+def _auto_or(kind: Any, convert: Any) -> Any:
+    def validate(value: Any) -> Any:
+        try:
+            return "auto" if value == "auto" else _positive(convert(value))
+        except ValueError as error:
+            raise ValueError(f"{error} (or write auto)") from None
+
+    return PlainValidator(validate, json_schema_input_type=Literal["auto"] | kind)
+
+
+def _shown(value: Any) -> str:
+    return {dict: "a mapping", list: "a list", type(None): "nothing"}.get(type(value)) or repr(value)
+
+
+Number: TypeAlias = Annotated[float, BeforeValidator(_number)]
+Positive: TypeAlias = Annotated[Number, AfterValidator(_positive), Field(json_schema_extra={"exclusiveMinimum": 0})]
+Whole: TypeAlias = Annotated[int, BeforeValidator(_whole_number)]
+Count: TypeAlias = Annotated[Whole, AfterValidator(_positive), Field(json_schema_extra={"minimum": 1})]
+Value: TypeAlias = Annotated[float | str, PlainValidator(_expression, json_schema_input_type=float | str)]
+Name: TypeAlias = Annotated[str, BeforeValidator(_name, json_schema_input_type=str | int)]
+Groups: TypeAlias = Annotated[list[str], PlainValidator(_groups, json_schema_input_type=str | int | list[str | int])]
+AutoOrPositive: TypeAlias = Annotated[Literal["auto"] | float, _auto_or(float, _number)]
+AutoOrCount: TypeAlias = Annotated[Literal["auto"] | int, _auto_or(int, _whole_number)]

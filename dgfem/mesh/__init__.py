@@ -1,0 +1,1 @@
+"""The checked mesh, its facet topology, the built-in shapes and the Gmsh reader."""

@@ -1,0 +1,57 @@
+"""The mesh that a case asks for."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from dgfem.case.model import MeshSource
+from dgfem.errors import InputError
+from dgfem.mesh import shapes, transforms
+from dgfem.mesh.cell_types import CELL_TYPES, CellType
+from dgfem.mesh.checking import check_mesh
+from dgfem.mesh.gmsh import read_gmsh
+from dgfem.mesh.mesh import Mesh, RawMesh
+
+SizeCheck = Callable[[dict[CellType, int]], None]
+"""Told how many cells of each type the mesh will have, before they are made; it raises to refuse them."""
+
+
+def build_mesh(source: MeshSource, folder: Path, degree: int, check_size: SizeCheck = lambda counts: None) -> Mesh:
+    """Read or generate the mesh for elements of this degree.
+
+    Degree 1 gets straight cells: on curved ones it could not represent a rigid rotation.
+    """
+    if not source.file:
+        return _finish(_generate(source, degree > 1, check_size), source, degree)
+    path = folder / source.file
+    try:
+        raw = read_gmsh(path)
+        counts: dict[CellType, int] = {}
+        for block in raw.blocks:
+            children = 2 ** (block.cell_type.dimension * source.refine)
+            counts[block.cell_type] = counts.get(block.cell_type, 0) + len(block.vertices) * children
+        check_size(counts)
+        for _ in range(source.refine):
+            raw = transforms.refined(check_mesh(raw))
+        return _finish(raw, source, degree)
+    except InputError as error:
+        raise error if error.key else InputError(f"{path}: {error}", ("mesh",)) from None
+
+
+def _finish(raw: RawMesh, source: MeshSource, degree: int) -> Mesh:
+    if source.scale != 1:
+        raw = transforms.scaled(raw, source.scale)
+    return check_mesh(transforms.shuffled(raw) if source.shuffle else raw, max_order=degree)
+
+
+def _generate(source: MeshSource, curved: bool, check_size: SizeCheck) -> RawMesh:
+    """A shape is refined by generating more cells, which puts the new vertices on its true arcs."""
+    cell_type = CELL_TYPES[source.cell or ""]
+    cells = [count << source.refine for count in source.cells or []]
+    core = (cells[1] // 2) ** 2 if source.shape == "inclusion" else 0
+    check_size({cell_type: (math.prod(cells) + core) * len(shapes.PIECES[cell_type])})
+    if source.size:
+        return shapes.box(source.size, cells, cell_type)
+    if source.angle:
+        return shapes.annulus(source.radii or [], source.angle, cells, cell_type, curved)
+    return shapes.inclusion(source.radii or [], cells, cell_type, curved)

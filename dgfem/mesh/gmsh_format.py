@@ -1,0 +1,219 @@
+"""The bytes of a Gmsh 2.2 or 4.1 file, ASCII or binary, as nodes and blocks of elements.
+
+meshio is not used: it loses groups that overlap or share a number, and fails on files written with `Mesh.SaveAll`.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dgfem.errors import InputError
+from dgfem.mesh.cell_types import Array
+
+ELEMENTS = {
+    15: ("point", 0, 1),
+    1: ("line", 1, 2),
+    8: ("line", 1, 3),
+    2: ("triangle", 2, 3),
+    9: ("triangle", 2, 6),
+    3: ("quad", 2, 4),
+    16: ("quad", 2, 8),
+    10: ("quad", 2, 9),
+    4: ("tetra", 3, 4),
+    11: ("tetra", 3, 10),
+    5: ("hexahedron", 3, 8),
+    17: ("hexahedron", 3, 20),
+    12: ("hexahedron", 3, 27),
+}
+"""Gmsh's element type: name, dimension, nodes."""
+_REFUSED = dict.fromkeys((6, 13, 18), "wedges (prisms)") | dict.fromkeys((7, 14, 19), "pyramids")
+
+
+@dataclass(frozen=True)
+class Elements:
+    """Elements of one type that are in the same physical groups; `nodes` are the file's node tags."""
+
+    gmsh_type: int
+    labels: Array
+    nodes: Array
+    groups: tuple[int, ...]
+
+
+@dataclass
+class GmshFile:
+    names: dict[tuple[int, int], str] = field(default_factory=dict)
+    """By dimension and number."""
+    node_tags: Array = None
+    points: Array = None
+    elements: list[Elements] = field(default_factory=list)
+
+
+class _Numbers:
+    """Reads a section's numbers in order, from text or from binary values."""
+
+    def __init__(self, content: bytes, start: int, end: int, binary: bool) -> None:
+        self.binary, self.position = binary, 0
+        self.data = memoryview(content)[start:end] if binary else np.fromstring(content[start:end], sep=" ")
+
+    def take(self, dtype: str | list[tuple[str, str, int]], count: int) -> Array:
+        if count < 0:
+            raise ValueError
+        if self.binary:
+            values = np.frombuffer(self.data, dtype, count, self.position)
+            self.position += values.nbytes
+        else:
+            values, self.position = self.data[self.position : self.position + count], self.position + count
+            if len(values) < count or (dtype != "<f8" and not (np.abs(values) < 2**53).all()):
+                raise ValueError
+        return values.astype(np.int64) if dtype in ("<i4", "<u8") else values
+
+    def one(self, dtype: str) -> int:
+        return int(self.take(dtype, 1)[0])
+
+    def rest(self) -> Array:
+        return self.take("<i4", (len(self.data) - self.position) // (4 if self.binary else 1))
+
+    def finish(self) -> None:
+        if bytes(self.data[self.position :]).strip() if self.binary else self.position < len(self.data):
+            raise ValueError
+
+
+def parse(content: bytes) -> GmshFile:
+    """Return what the file holds, or raise `InputError` with the cause."""
+    header = re.search(rb"\$MeshFormat\s+(\S+) +([01]) +(\d+)\s", content[:10_000])
+    if not header:
+        raise InputError("this is not a Gmsh mesh: it has no $MeshFormat section; save it from Gmsh as .msh")
+    version, binary = header[1].decode(errors="replace"), header[2] == b"1"
+    if version not in ("2", "2.0", "2.1", "2.2", "4.1"):
+        raise InputError(f"Gmsh format {version} is not supported; save the mesh in format 4.1 or 2.2")
+    if binary and (header[3] != b"8" or content[header.end() : header.end() + 4] != b"\1\0\0\0"):
+        raise InputError("this binary file is damaged, or not little-endian 64-bit; save the mesh as ASCII")
+    result, position = GmshFile(), header.start()
+    entities: dict[tuple[int, int], tuple[int, ...]] = {}
+    while opening := re.compile(rb"\$(\w+)[ \t]*\r?\n").search(content, position):
+        name, start = opening[1].decode(), opening.end()
+        if (end := content.find(b"$End" + opening[1], start)) < 0:
+            raise InputError(f"the file ends inside its ${name} section; it was cut off, so save or copy it again")
+        position = end + len(name) + 4
+        try:
+            if name == "PartitionedEntities":
+                raise InputError("the mesh is partitioned; save it without partitions")
+            if name == "PhysicalNames":
+                lines = re.findall(r'^\s*(\d+)\s+(\d+)\s+"(.*)"', content[start:end].decode(), re.MULTILINE)
+                result.names = {(int(dimension), int(number)): text for dimension, number, text in lines if text}
+            elif name in ("Entities", "Nodes", "Elements") and version == "4.1":
+                numbers = _Numbers(content, start, end, binary)
+                if name == "Entities":
+                    entities = _entities_41(numbers)
+                elif name == "Nodes":
+                    result.node_tags, result.points = _nodes_41(numbers)
+                else:
+                    result.elements = _elements_41(numbers, entities)
+                numbers.finish()
+            elif name in ("Nodes", "Elements"):
+                body = content.index(b"\n", start) + 1
+                count, numbers = int(content[start:body]), _Numbers(content, body, end, binary)
+                if name == "Nodes":
+                    result.node_tags, result.points = _nodes_22(numbers, count)
+                else:
+                    result.elements = _elements_22(numbers.rest(), count, binary)
+                numbers.finish()
+        except InputError:
+            raise
+        except UnicodeDecodeError:
+            raise InputError("its group names are not UTF-8 text; save it as UTF-8, or rename the groups") from None
+        except (ValueError, IndexError, OverflowError):
+            raise InputError(f"its ${name} section is damaged; save the mesh again") from None
+    if result.points is None or not result.elements:
+        raise InputError("it holds no nodes or no elements; mesh the geometry before saving, or copy the file again")
+    return result
+
+
+def _node_count(gmsh_type: int) -> int:
+    if gmsh_type not in ELEMENTS:
+        what = _REFUSED.get(gmsh_type, f"elements of Gmsh type {gmsh_type}")
+        raise InputError(
+            f"it holds {what}; use first- or second-order triangles, quadrilaterals, tetrahedra or hexahedra"
+        )
+    return ELEMENTS[gmsh_type][2]
+
+
+def _entities_41(numbers: _Numbers) -> dict[tuple[int, int], tuple[int, ...]]:
+    entities = {}
+    for dimension, count in enumerate(numbers.take("<u8", 4)):
+        for _ in range(count):
+            tag = numbers.one("<i4")
+            numbers.take("<f8", 6 if dimension else 3)
+            entities[dimension, tag] = tuple(np.abs(numbers.take("<i4", numbers.one("<u8"))).tolist())
+            if dimension:
+                numbers.take("<i4", numbers.one("<u8"))
+    return entities
+
+
+def _nodes_41(numbers: _Numbers) -> tuple[Array, Array]:
+    tags, points = [np.empty(0, np.int64)], [np.empty((0, 3))]
+    for _ in range(numbers.take("<u8", 4)[0]):
+        dimension, _, parametric = numbers.take("<i4", 3).tolist()
+        count, width = numbers.one("<u8"), 3 + dimension * parametric
+        tags.append(numbers.take("<u8", count))
+        points.append(numbers.take("<f8", count * width).reshape(count, width)[:, :3])
+    return np.concatenate(tags), np.concatenate(points)
+
+
+def _elements_41(numbers: _Numbers, entities: dict[tuple[int, int], tuple[int, ...]]) -> list[Elements]:
+    blocks = []
+    for _ in range(numbers.take("<u8", 4)[0]):
+        dimension, entity, gmsh_type = numbers.take("<i4", 3).tolist()
+        count, width = numbers.one("<u8"), 1 + _node_count(gmsh_type)
+        rows = numbers.take("<u8", count * width).reshape(count, width)
+        blocks.append(Elements(gmsh_type, rows[:, 0], rows[:, 1:], entities.get((dimension, entity), ())))
+    return [block for block in blocks if len(block.labels)]
+
+
+def _nodes_22(numbers: _Numbers, count: int) -> tuple[Array, Array]:
+    if numbers.binary:
+        records = numbers.take([("tag", "<i4", 1), ("point", "<f8", 3)], count)
+        return records["tag"].ravel().astype(np.int64), records["point"]
+    rows = numbers.take("<f8", 4 * count).reshape(count, 4)
+    return rows[:, 0], rows[:, 1:]
+
+
+def _elements_22(values: Array, count: int, binary: bool) -> list[Elements]:
+    """A text record is label, type, tag count, tags, nodes. In binary, a header of type, count and tag count leads."""
+    runs: dict[int, list[Array]] = defaultdict(list)
+    position = 0
+    while position < len(values):
+        gmsh_type, repeats, tags = values[position : position + 3].tolist()
+        if not binary:
+            gmsh_type, repeats = repeats, 1
+        nodes = _node_count(gmsh_type)
+        if repeats < 1 or tags < 0:
+            raise ValueError
+        width = 3 + repeats * (1 + tags + nodes) if binary else 3 + tags + nodes
+        same = slice(0 if binary else 1, 3)
+        records = _alike_records(values[position:], width, same)
+        position += records.size
+        rows = records[:, 3:].reshape(-1, 1 + tags + nodes) if binary else np.delete(records, [1, 2], axis=1)
+        runs[gmsh_type].append(np.column_stack([rows[:, 0], rows[:, 1] * (tags > 0), rows[:, -nodes:]]))
+    blocks = []
+    for gmsh_type, pieces in runs.items():
+        rows = np.concatenate(pieces)
+        for group in np.unique(rows[:, 1]).tolist():
+            members = rows[rows[:, 1] == group]
+            blocks.append(Elements(gmsh_type, members[:, 0], members[:, 2:], (abs(group),) if group else ()))
+    if sum(len(block.labels) for block in blocks) != count:
+        raise ValueError
+    return blocks
+
+
+def _alike_records(values: Array, width: int, same: slice) -> Array:
+    """Return the leading records of this width whose `same` columns match the first's, looking ever further ahead."""
+    available, reach = len(values) // width, 16
+    while True:
+        records = values[: min(reach, available) * width].reshape(-1, width)
+        differing = np.flatnonzero((records[:, same] != records[0, same]).any(axis=1))
+        if differing.size or reach >= available:
+            return records[: differing[0]] if differing.size else records
+        reach *= 8

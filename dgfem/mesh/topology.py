@@ -1,0 +1,88 @@
+"""Which cells meet, and how: facets, shared nodes, and a numbering that keeps neighbours near."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+
+from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes
+
+
+def row_keys(rows: Array) -> Array:
+    """Return one integer for each row of integers from -1 up: equal for equal rows, and different otherwise."""
+    base = int(rows.max(initial=0)) + 2
+    keys, bound = np.zeros(len(rows), np.int64), 1
+    for column in rows.T:
+        if bound * base > np.iinfo(np.int64).max:
+            distinct, keys = np.unique(keys, return_inverse=True)
+            bound = len(distinct)
+        keys, bound = keys * base + (column + 1), bound * base
+    return keys
+
+
+def number_by_first_use(labels: Array, count: int) -> tuple[Array, Array]:
+    """Renumber labels below `count` in the order in which they appear; also return where each first does."""
+    first = np.full(count, labels.size)
+    first[labels[::-1]] = np.arange(labels.size)[::-1]
+    firsts = np.flatnonzero(first[labels] == np.arange(labels.size))
+    numbers = np.empty(count, np.int64)
+    numbers[labels[firsts]] = np.arange(len(firsts))
+    return numbers[labels], firsts
+
+
+@cache
+def facet_turns(corners: int) -> Array:
+    """Return the (orientation, corner) symmetries of a facet: each start, forwards and then backwards."""
+    turns = [(start + step * np.arange(corners)) % corners for start in range(corners) for step in (1, -1)]
+    return np.array(turns[::2] if corners == 2 else turns)
+
+
+def facet_orientation(corners: Array) -> Array:
+    """Return the turn of each (facet, corner) row that starts at its lowest vertex and goes to the lower neighbour."""
+    start, count = corners.argmin(axis=1), corners.shape[1]
+    if count == 2:
+        return start
+    rows = np.arange(len(corners))
+    return 2 * start + (corners[rows, start - 1] < corners[rows, (start + 1) % count])
+
+
+def locality_order(neighbours: Array) -> tuple[Array, Array]:
+    """Return the cells in breadth-first order, and each cell's connected part, from (cell, facet) neighbours or -1.
+
+    Breadth-first order also lets a grid be coloured with two colours, and aggregated evenly.
+    """
+    joined = neighbours >= 0
+    indptr = np.r_[0, np.cumsum(joined.sum(axis=1))].astype(np.int32)
+    graph = scipy.sparse.csr_array(
+        (np.ones(indptr[-1]), neighbours[joined].astype(np.int32), indptr), shape=(len(neighbours),) * 2
+    )
+    order = scipy.sparse.csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True)[::-1]
+    return order, scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+
+
+def shared_nodes(cells: Array, groups: Iterable[tuple[CellType, Array]], degree: int) -> tuple[Array, int]:
+    """Number the Lagrange nodes of degree up to 3 so that cells which share a node agree; pad with -1.
+
+    A node is known by the vertices that span its edge or face, nearest first. Return the numbers and their count.
+    """
+    groups = list(groups)
+    width = max(len(lagrange_nodes(cell_type, degree)) for cell_type, _ in groups)
+    spans = np.full((len(cells), width, 2 ** (groups[0][0].dimension - 1)), -1, np.int32)
+    used = np.zeros((len(cells), width), bool)
+    vertex_count = int(cells.max()) + 1
+    for cell_type, members in groups:
+        weights = np.rint(lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, degree))[0] * degree**3).astype(int)
+        used[members, : len(weights)] = True
+        for node, weight in enumerate(weights):
+            span = np.flatnonzero(weight)
+            if len(span) == len(weight):  # inside the cell
+                spans[members, node, 0], spans[members, node, 1] = vertex_count + node, members
+            else:
+                ranked = np.sort((degree**3 - weight[span]) * vertex_count + cells[members[:, None], span], axis=1)
+                spans[members, node, : len(span)] = ranked % vertex_count
+    distinct, labels = np.unique(row_keys(spans[used]), return_inverse=True)
+    numbers = np.full(used.shape, -1, np.int32)
+    numbers[used] = number_by_first_use(labels, len(distinct))[0]
+    return numbers, len(distinct)

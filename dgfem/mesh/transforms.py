@@ -1,0 +1,97 @@
+"""Refining, scaling and shuffling a mesh."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from dgfem.mesh.cell_types import TETRA, Array, CellType, facet_nodes, lagrange_basis, lagrange_nodes, node_numbers
+from dgfem.mesh.mapping import interpolate
+from dgfem.mesh.mesh import CellBlock, Mesh, RawMesh
+from dgfem.mesh.topology import shared_nodes
+
+SHUFFLE_SEED = 0
+_INNER_TETRAHEDRA = [[4, 6, 7, 8], [4, 6, 5, 8], [6, 7, 8, 9], [6, 5, 8, 9]]
+"""The octahedron left between the corner children, cut so that repeated refinement keeps three shapes."""
+
+
+def scaled(raw: RawMesh, factor: float) -> RawMesh:
+    blocks = [block if block.curved is None else replace(block, curved=block.curved * factor) for block in raw.blocks]
+    return replace(raw, points=raw.points * factor, blocks=blocks)
+
+
+def shuffled(raw: RawMesh) -> RawMesh:
+    """Return the mesh with its points and cells numbered at random; cells stay grouped by type."""
+    random = np.random.default_rng(SHUFFLE_SEED)
+    new_point = random.permutation(len(raw.points))
+    starts = np.cumsum([0, *(len(block.vertices) for block in raw.blocks)])
+    blocks, old_cells = [], []
+    for kind in dict.fromkeys((block.cell_type, block.curved is None) for block in raw.blocks):
+        alike = [i for i, block in enumerate(raw.blocks) if (block.cell_type, block.curved is None) == kind]
+        cells = np.concatenate([np.arange(starts[i], starts[i + 1]) for i in alike])
+        order = random.permutation(len(cells))
+        vertices, curved, labels = (
+            None if parts[0] is None else np.concatenate(parts)[order]
+            for parts in zip(*((b.vertices, b.curved, b.labels) for b in (raw.blocks[i] for i in alike)), strict=True)
+        )
+        blocks.append(CellBlock(kind[0], new_point[vertices], curved, labels))
+        old_cells.append(cells[order])
+    new_cell = np.argsort(np.concatenate(old_cells))
+    return replace(
+        raw,
+        points=raw.points[np.argsort(new_point)],
+        blocks=blocks,
+        regions=[replace(group, members=new_cell[group.members]) for group in raw.regions],
+        boundaries=[replace(group, members=new_point[group.members]) for group in raw.boundaries],
+    )
+
+
+def refined(mesh: Mesh) -> RawMesh:
+    """Return the mesh with every edge halved. Children follow their parent's curved map, and its groups."""
+    numbers, count = shared_nodes(mesh.cells, mesh.by_type(), 2)
+    points = np.empty((count, mesh.dimension))
+    first_child, blocks, start = np.empty(len(mesh.cells), np.int64), [], 0
+    for cell_type, places in mesh.by_type(mesh.given_order):
+        cells, children = mesh.given_order[places], _children(cell_type)
+        nodes, lattice = mesh.nodes_of(cell_type, cells), lagrange_nodes(cell_type, 2)
+        points[numbers[cells, : len(lattice)]] = interpolate(lagrange_basis(cell_type, mesh.order, lattice)[0], nodes)
+        curved = None
+        if mesh.order == 2:
+            child_nodes = (lagrange_basis(cell_type, 1, lattice)[0] @ lattice[children]).reshape(-1, mesh.dimension)
+            curved = interpolate(lagrange_basis(cell_type, 2, child_nodes)[0], nodes).reshape(-1, *nodes.shape[1:])
+        blocks.append(CellBlock(cell_type, numbers[cells][:, children].reshape(-1, children.shape[1]), curved))
+        first_child[cells], start = start + len(children) * np.arange(len(cells)), start + len(children) * len(cells)
+
+    def child_facets(sides: Array) -> Array:
+        cells, facets = np.divmod(sides, mesh.sides_per_cell)
+        pieces = [np.empty((0, len(mesh.cell_types[0].facets[0])), np.int32)]
+        for cell_type, places in mesh.by_type(cells):
+            corners = numbers[cells[places, None, None], _child_facets(cell_type)[facets[places]]]
+            pieces.append(corners.reshape(-1, corners.shape[2]))
+        return np.concatenate(pieces)
+
+    siblings = np.arange(2**mesh.dimension)
+    return RawMesh(
+        points,
+        blocks,
+        [replace(group, members=(first_child[group.members, None] + siblings).ravel()) for group in mesh.regions],
+        [replace(group, members=child_facets(group.members)) for group in mesh.boundaries],
+        mesh.other_groups,
+    )
+
+
+@cache
+def _children(cell_type: CellType) -> Array:
+    """Return the (child, vertex) second-order nodes of the parent."""
+    corners = np.array(cell_type.corners)
+    children = node_numbers(cell_type, 2, (corners[:, None] + corners) / 2)
+    if not cell_type.is_simplex:
+        return children
+    return np.vstack([children, _INNER_TETRAHEDRA if cell_type is TETRA else [[3, 4, 5]]])
+
+
+@cache
+def _child_facets(cell_type: CellType) -> Array:
+    """Return the (facet, piece, corner) second-order nodes of the parent."""
+    candidates = _children(cell_type)[:, np.array(cell_type.facets)].reshape(-1, len(cell_type.facets[0]))
+    return np.array([candidates[np.isin(candidates, nodes).all(axis=1)] for nodes in facet_nodes(cell_type, 2)])
