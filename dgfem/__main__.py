@@ -1,0 +1,3 @@
+from dgfem.cli.app import app
+
+app(prog_name="dgfem")

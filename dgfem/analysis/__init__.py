@@ -1,0 +1,1 @@
+"""The analyses: a problem in, a result out."""

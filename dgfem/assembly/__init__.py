@@ -1,0 +1,1 @@
+"""From a space and a case to a linear system."""

@@ -1,0 +1,122 @@
+"""Supports at the nodes of a space: for elimination, for coarse spaces, and for finding free motions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dgfem.assembly.supports import PARALLEL, Hold, Supports
+from dgfem.case.expression import evaluate
+from dgfem.mesh.cell_types import Array, facet_nodes, lagrange_basis, lagrange_nodes
+from dgfem.mesh.mapping import adjugate, differentiate, interpolate
+from dgfem.spaces.space import Space
+
+CORNER_DEGREES = 35.0
+"""Normals of one support that meet at a node within this angle are one smooth surface; beyond it, a corner."""
+JOINT_DEGREES = 5.0
+"""The same between two supports."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Conditions direction . u(node) = value, each from one support."""
+
+    nodes: Array
+    supports: Array
+    points: Array
+    directions: Array
+    values: Array
+
+    def take(self, which: Array) -> "Rows":
+        return Rows(*(column[which] for column in vars(self).values()))
+
+    @staticmethod
+    def join(parts: list["Rows"]) -> "Rows":
+        return Rows(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+class NodeConstraints:
+    """The held `nodes`, with (node, d, d) projectors on their `free` directions and their (node, d) `values`."""
+
+    def __init__(self, space: Space, supports: Supports) -> None:
+        self._rows = rows = node_rows(space, supports, space.nodes_of)
+        self.nodes, self._place = np.unique(rows.nodes, return_inverse=True)
+        dimension = space.mesh.dimension
+        gram = _sum_by(self._place, rows.directions[:, :, None] * rows.directions[:, None, :])
+        self._dual = np.linalg.pinv(gram, rtol=PARALLEL, hermitian=True)
+        held = self._dual @ gram
+        self.free = np.eye(dimension) - np.where(np.abs(held - held.round()) < 1e-14, held.round(), held)
+        moments = _sum_by(self._place, rows.directions * rows.values[:, None])
+        self.values = (self._dual @ moments[..., None])[..., 0]
+        self.held_count = round(np.trace(held, axis1=1, axis2=2).sum())
+
+    def conflicts(self) -> Array:
+        """Return the points where supports that meet prescribe different values. There the mean is held."""
+        rows = self._rows
+        misfit = np.abs((rows.directions * self.values[self._place]).sum(axis=1) - rows.values)
+        return rows.points[misfit > np.sqrt(PARALLEL) * np.abs(rows.values).max()]
+
+    def shares(self, forces: Array) -> Iterator[tuple[int, Array]]:
+        """Yield each support and its total share of the (node, d) forces on the held nodes."""
+        rows = self._rows
+        amounts = (rows.directions * (self._dual @ forces[..., None])[self._place, :, 0]).sum(axis=1)
+        return enumerate(_sum_by(rows.supports, rows.directions * amounts[:, None]))
+
+    def vector(self, node_count: int) -> Array:
+        """Return the (node, d) field that has the prescribed values, and zero elsewhere."""
+        field = np.zeros((node_count, self.values.shape[1]))
+        field[self.nodes] = self.values
+        return field
+
+
+def node_rows(space: Space, supports: Supports, number: Callable[[Array], Array]) -> Rows:
+    """Return the conditions at the space's nodes, which `number` gives as (cell, node) for any cells."""
+    along_axes, along_normals = [], []
+    for hold in supports.holds:
+        rows = Rows.join(list(_side_rows(space, hold, number)))
+        if hold.axis is None:
+            along_normals.append(rows)
+        else:
+            along_axes.append(rows.take(np.unique(rows.nodes, return_index=True)[1]))
+    return Rows.join(along_axes + (list(_merge_normals(Rows.join(along_normals))) if along_normals else []))
+
+
+def _side_rows(space: Space, hold: Hold, number: Callable[[Array], Array]) -> Iterator[Rows]:
+    """Yield a row for each node of each side. A normal is as long as its facet is large."""
+    mesh = space.mesh
+    all_cells, facets = np.divmod(hold.sides, mesh.sides_per_cell)
+    for cell_type, places in mesh.by_type(all_cells):
+        for facet in np.unique(facets[places]):
+            cells, local = all_cells[places[facets[places] == facet]], facet_nodes(cell_type, space.degree)[facet]
+            reference, geometry = lagrange_nodes(cell_type, space.degree)[local], mesh.nodes_of(cell_type, cells)
+            values, gradients = lagrange_basis(cell_type, mesh.order, reference)
+            points = interpolate(values, geometry)
+            normals = cell_type.normals[facet] @ adjugate(differentiate(gradients, geometry))
+            points, directions = (array.reshape(-1, mesh.dimension) for array in (points, hold.directions(normals)))
+            nodes = number(cells)[:, local].ravel()
+            yield Rows(
+                nodes, np.full(len(nodes), hold.support), points, directions, evaluate(hold.value, points, hold.key)
+            )
+
+
+def _merge_normals(rows: Rows) -> Iterator[Rows]:
+    """Yield one row for each smooth surface at each node: in every round, the normals near each node's first."""
+    while len(rows.nodes):
+        _, firsts, place = np.unique(rows.nodes, return_index=True, return_inverse=True)
+        areas = np.linalg.norm(rows.directions, axis=1)
+        units = rows.directions / np.maximum(areas, np.finfo(float).tiny)[:, None]
+        limit = np.where(rows.supports == rows.supports[firsts][place], CORNER_DEGREES, JOINT_DEGREES)
+        near = (units * units[firsts][place]).sum(axis=1) >= np.cos(np.radians(limit))
+        near[firsts] = True
+        total = _sum_by(place, rows.directions * near[:, None])
+        lengths = np.maximum(np.linalg.norm(total, axis=1), np.finfo(float).tiny)
+        values = _sum_by(place, rows.values * areas * near) / lengths
+        first = rows.take(firsts)
+        yield Rows(first.nodes, first.supports, first.points, total / lengths[:, None], values)
+        rows = rows.take(~near)
+
+
+def _sum_by(labels: Array, values: Array) -> Array:
+    sums = np.zeros((labels.max() + 1, *values.shape[1:]))
+    np.add.at(sums, labels, values)
+    return sums

@@ -1,0 +1,93 @@
+"""The batched assembly of cell and facet blocks, on the device that will solve."""
+
+import numpy as np
+
+from dgfem.assembly import elasticity_kernels as kernels
+from dgfem.assembly.materials import Materials
+from dgfem.assembly.penalty import Penalty, reference_trace_constant
+from dgfem.mesh.cell_types import Array
+from dgfem.spaces.space import Space
+from dgfem.spaces.tables import CellTables, SideTables
+from hybridsolve.backend.base import Backend
+from hybridsolve.backend.kernel import lanes_for
+from hybridsolve.backend.vectors import add_rows, take_rows
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.pattern import Pattern
+
+
+class Assembler:
+    """Holds the mesh and the tables on a device, and measures the cells there."""
+
+    def __init__(self, backend: Backend, space: Space, materials: Materials, penalty: Penalty) -> None:
+        self.backend, self.space, self.materials, self.penalty = backend, space, materials, penalty
+        mesh, upload = space.mesh, backend.upload
+        self._cell_tables, self.side_tables = cells, sides = CellTables(space), SideTables(space)
+        self._count, self._lanes = len(mesh.cells), lanes_for(space.nodes_per_cell**2)
+        self._material_index = upload(materials.index)
+        self._mesh = upload(mesh.geometry), mesh.geometry.shape[1], space.nodes_per_cell
+        self._cells = (
+            upload(cells.kind_index),
+            upload(cells.point_counts),
+            cells.weights.shape[1],
+            upload(cells.weights),
+        )
+        self._sides = (
+            *(upload(mesh.type_index), upload(mesh.orientation), mesh.sides_per_cell, sides.orientations),
+            *(len(sides.weights), upload(sides.weights), upload(sides.normals), upload(sides.basis.map_gradients)),
+        )
+        constants = [reference_trace_constant(*kind) for kind in space.kinds[0]]
+        constants = np.array(constants) * sides.weights.sum() / cells.weights.sum(axis=1)
+        self._measures = backend.empty((mesh.opposite.size, 2))
+        self.node_volumes = backend.zeros((self._count, space.nodes_per_cell))
+        backend.launch(
+            kernels.measure_cells[mesh.dimension],
+            self._count,
+            *(*self._mesh, *self._cells, upload(cells.basis.values), upload(cells.basis.map_gradients)),
+            *(upload(constants), *self._sides, self._measures, self.node_volumes),
+        )
+
+    def side_measures(self, sides: Array) -> tuple[Array, Array]:
+        """Return the trace constants and the sizes |K| / |F| of an array of sides, on the host."""
+        measures = take_rows(self.backend, self._measures, sides.ravel()).reshape(*sides.shape, 2)
+        return measures[..., 0], measures[..., 1]
+
+    def cell_blocks(self) -> Array:
+        """Return the (cell, unknown, unknown) integrals over the cells."""
+        upload, basis, dimension = self.backend.upload, self._cell_tables.basis, self.space.mesh.dimension
+        blocks = self.backend.empty((self._count, self.space.block_order, self.space.block_order))
+        self.backend.launch(
+            kernels.cell_terms[dimension],
+            self._count,
+            *(*self._mesh, *self._cells, upload(basis.gradients), upload(basis.map_gradients)),
+            *(self._material_index, upload(self.materials.tensor(dimension)), blocks),
+            lanes=self._lanes,
+        )
+        return blocks
+
+    def discontinuous_matrix(self, cell_blocks: Array, skipped_sides: Array) -> BlockMatrix:
+        """Return the cell blocks plus the terms of all interior facets; those of the skipped sides only get room."""
+        backend, mesh, penalty, basis = self.backend, self.space.mesh, self.penalty, self.side_tables.basis
+        neighbours = backend.upload(mesh.opposite // mesh.sides_per_cell)
+        pattern = Pattern.from_table(backend, neighbours, self._count, diagonal=True)
+        matrix = BlockMatrix.zeros(pattern, cell_blocks.shape[1:])
+        opposite = mesh.opposite
+        if len(skipped_sides):
+            opposite = opposite.copy()
+            opposite.ravel()[skipped_sides] = -1
+        backend.launch(
+            kernels.facet_terms[mesh.dimension],
+            self._count,
+            *(*self._mesh, *self._sides, *map(backend.upload, (basis.values, basis.gradients, opposite))),
+            *(self._measures, self._material_index),
+            *map(backend.upload, (penalty.pointwise, penalty.volumetric, penalty.moduli)),
+            *(penalty.theta, penalty.absolute, penalty.exponent, penalty.automatic, cell_blocks, *matrix.arrays),
+            lanes=self._lanes,
+        )
+        return matrix
+
+    def add_blocks(self, matrix: BlockMatrix, rows: Array, columns: Array, blocks: Array) -> None:
+        """Add host blocks to the discontinuous matrix, at pairs of cells that are equal or neighbours."""
+        firsts = take_rows(self.backend, matrix.pattern.indptr, rows)
+        candidates = (firsts[:, None] + np.arange(self.space.mesh.sides_per_cell + 1)).clip(max=matrix.pattern.size - 1)
+        found = take_rows(self.backend, matrix.pattern.indices, candidates.ravel()).reshape(candidates.shape)
+        add_rows(self.backend, matrix.data, firsts + (found == columns[:, None]).argmax(axis=1), blocks)

@@ -1,0 +1,53 @@
+"""Taking held directions out of matrices and vectors, on the device.
+
+A held unknown keeps its place, uncoupled and with zero on the right. So blocks keep their size, and a support along
+a slanted normal needs no change of frame.
+"""
+
+import numpy as np
+
+from dgfem.assembly import node_kernels as kernels
+from dgfem.assembly.constraints import NodeConstraints
+from dgfem.mesh.cell_types import Array
+from dgfem.spaces.space import Space
+from hybridsolve.backend.base import Backend
+from hybridsolve.backend.kernel import lanes_for
+from hybridsolve.backend.vectors import add_rows
+from hybridsolve.matrices.block import BlockMatrix
+
+
+class FreeDirections:
+    """The projector Q on what the constraints, if any, and the padding leave free at each node of a space."""
+
+    def __init__(self, backend: Backend, space: Space, constraints: NodeConstraints | None) -> None:
+        self.backend, self.space = backend, space
+        self._dimension = dimension = space.mesh.dimension
+        self.nodes = space.padding_nodes()
+        self.projectors = np.zeros((len(self.nodes), dimension, dimension))
+        if constraints:
+            self.nodes = np.r_[self.nodes, constraints.nodes]
+            self.projectors = np.r_[self.projectors, constraints.free]
+        labels = backend.zeros(space.node_count, np.int32)
+        add_rows(backend, labels, self.nodes, 1 + np.arange(len(self.nodes), dtype=np.int32))
+        self._arrays = labels, backend.upload(np.r_[np.eye(dimension)[None], self.projectors])
+
+    def constrain(self, matrix: BlockMatrix, columns: "FreeDirections | None" = None) -> BlockMatrix:
+        """Project a square matrix of this space in place or, given `columns`, a map from that space to this."""
+        if len(self.nodes) or (columns and len(columns.nodes)):
+            width = matrix.block[0] // self._dimension
+            self.backend.launch(
+                kernels.project_blocks,
+                matrix.pattern.rows,
+                *(self._dimension, width, *self._arrays, *(columns or self)._arrays, int(not columns), *matrix.arrays),
+                lanes=lanes_for(matrix.pattern.mean_length * width**2),
+            )
+        return matrix
+
+    def project(self, vectors: Array) -> Array:
+        """Project an (unknown,) or (unknown, column) device array in place."""
+        if len(self.nodes):
+            nodal = vectors.reshape(self.space.node_count, self._dimension, -1)
+            self.backend.launch(
+                kernels.project_nodes, len(nodal), self._dimension, nodal.shape[2], *self._arrays, nodal
+            )
+        return vectors

@@ -1,0 +1,70 @@
+"""The facet terms in NumPy, restricted to some components: for supported facets, which the kernels leave out."""
+
+import numpy as np
+
+from dgfem.assembly.elasticity import Assembler
+from dgfem.mesh.cell_types import Array
+
+
+class FacetForm:
+    """<[w], eta [u]> - <[w], {sigma(u)} n> + theta <{sigma(w)} n, [u]> on a batch of facets.
+
+    `sides` is (side, facet), with one side or two; the normal points out of the first. `projectors` is
+    (facet, point, d, d), and keeps the components that the terms act on.
+
+    `jump` and `flux` are (facet, row, unknown), and `eta` is (facet, row, row); the last two include the weights.
+    A row is a component at a point, except the last: that is the facet's mean normal component.
+    """
+
+    def __init__(self, assembler: Assembler, sides: Array, projectors: Array) -> None:
+        penalty = assembler.penalty
+        at = [assembler.side_tables.at(side) for side in sides]
+        self.at, self.theta, self._projectors = at[0], penalty.theta, projectors
+        weights, normals = at[0].weights, at[0].normals
+        count, points, dimension = normals.shape
+        self._area = area = weights.sum(axis=1)
+        materials = assembler.materials.index[[side.cells for side in at]]
+        traces, sizes = assembler.side_measures(sides)
+        shares = penalty.flux_weights(traces, materials)
+
+        plain = penalty.absolute / sizes.min(axis=0) ** penalty.exponent
+        eta, mean_eta = np.multiply.outer(plain, np.eye(dimension))[:, None], 0.0
+        jumps, fluxes = [], []
+        for side, sign, material, share, trace in zip(at, (1, -1), materials, shares, traces, strict=False):
+            law = np.einsum("fqk,fakbl->fqabl", normals, penalty.pointwise[material], optimize=True)
+            scale, lam = penalty.automatic * share**2 * trace, penalty.volumetric[material]
+            eta = eta + np.einsum("f,fqabl,fql->fqab", scale, law, normals)
+            mean_eta = mean_eta + scale * lam * area
+            jumps.append(sign * self._rows(np.einsum("fqab,fqj->fqajb", projectors, side.values)))
+            weighted = side.gradients * (share[:, None] * weights)[..., None, None]
+            traction = (weighted[:, :, None] @ law.swapaxes(3, 4)).reshape(count, points * dimension, -1)
+            fluxes.append(np.hstack([traction, lam[:, None, None] * weighted.sum(axis=1).reshape(count, 1, -1)]))
+        self.jump, self.flux = np.concatenate(jumps, axis=2), np.concatenate(fluxes, axis=2)
+        self.eta = np.zeros((count, points * dimension + 1, points * dimension + 1))
+        rows = np.arange(points * dimension).reshape(points, dimension)
+        self.eta[:, rows[:, :, None], rows[:, None, :]] = eta * weights[..., None, None]
+        self.eta[:, -1, -1] = mean_eta
+
+    def blocks(self) -> Array:
+        """Return the (facet, unknown, unknown) matrix; the unknowns are those of each side in turn."""
+        jump, flux = self.jump, self.flux
+        return jump.mT @ (self.eta @ jump - flux) + self.theta * flux.mT @ jump
+
+    def load(self, prescribed: Array) -> Array:
+        """Return the (facet, unknown) load of a (facet, point, d) displacement."""
+        rows = self._rows(prescribed)
+        return (self.jump.mT @ (self.eta @ rows) + self.theta * self.flux.mT @ rows)[..., 0]
+
+    def forces(self, unknowns: Array, prescribed: Array) -> Array:
+        """Return the (facet, point, d) forces that a support exerts, penalty included, for (facet, unknown) values."""
+        column = unknowns[..., None]
+        rows = (self.flux @ column - self.eta @ (self.jump @ column - self._rows(prescribed)))[..., 0]
+        spread = self.at.normals * (self.at.weights * (rows[:, -1] / self._area)[:, None])[..., None]
+        return (self._projectors @ (rows[:, :-1].reshape(spread.shape) + spread)[..., None])[..., 0]
+
+    def _rows(self, field: Array) -> Array:
+        """Return the (facet, row, column) rows of a (facet, point, d, ...) field."""
+        count, points, dimension = field.shape[:3]
+        pointwise = field.reshape(count, points * dimension, -1)
+        mean = (self.at.normals * (self.at.weights / self._area[:, None])[..., None]).reshape(count, 1, -1)
+        return np.hstack([pointwise, mean @ pointwise])

@@ -1,0 +1,145 @@
+"""The loads, per unit thickness, as a (cell, node, component) array."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from dgfem.assembly import node_kernels as kernels
+from dgfem.assembly.elasticity import Assembler
+from dgfem.assembly.materials import Materials
+from dgfem.assembly.selection import select_sides
+from dgfem.case.expression import evaluate, evaluate_vector
+from dgfem.case.model import Case, Load
+from dgfem.errors import InputError, Key
+from dgfem.mesh.cell_types import Array
+from dgfem.spaces.space import Space
+from dgfem.spaces.tables import SidePoints, SideTables, cell_quadrature
+from hybridsolve.backend.kernel import lanes_for
+from hybridsolve.backend.vectors import add_rows
+
+EXTRA_DEGREE = 4
+"""Loads may be any function, so their rules go this far beyond the matrix's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A load with its sides or cells (None for all cells), and what multiplies it: a number, or one for each cell."""
+
+    load: Load
+    key: Key
+    members: Array | None
+    factor: Array
+
+    @property
+    def vector(self) -> list[float | str]:
+        return getattr(self.load, self.load.kind)
+
+    @property
+    def varies(self) -> bool:
+        return any(isinstance(value, str) for value in self.vector)
+
+
+class Loads:
+    """The case's loads on a space."""
+
+    def __init__(self, case: Case, space: Space, materials: Materials) -> None:
+        self.space, self._on_sides, self._on_cells = space, [], []
+        for index, load in enumerate(case.loads):
+            if load.acts_on_cells:
+                self._on_cells.append(self._place_on_cells(load, ("loads", index), materials))
+            else:
+                self._on_sides.append(self._place_on_sides(load, ("loads", index), case.thickness))
+
+    def assemble(self, assembler: Assembler) -> Array:
+        """Return the load array on the assembler's device."""
+        backend, space, mesh = assembler.backend, self.space, self.space.mesh
+        uniform = np.zeros((len(mesh.cells), mesh.dimension))
+        for placed in (placed for placed in self._on_cells if not placed.varies):
+            cells = slice(None) if placed.members is None else placed.members
+            for axis in np.flatnonzero(placed.vector):
+                uniform[cells, axis] += placed.factor[cells] * placed.vector[axis]
+        result = backend.empty((len(mesh.cells), space.nodes_per_cell, mesh.dimension))
+        arguments = mesh.dimension, space.nodes_per_cell, assembler.node_volumes, backend.upload(uniform), result
+        backend.launch(kernels.spread_forces, len(mesh.cells), *arguments, lanes=lanes_for(space.block_order))
+        for cells, values in chain(self._varying_body_loads(), self._surface_loads(assembler)):
+            add_rows(backend, result, cells, values)
+        return result
+
+    def check_finite(self) -> None:
+        """Evaluate each expression where `assemble` would, and raise if one is not finite."""
+        for _ in self._varying_body_loads():
+            pass
+        for sides in self._loaded_sides():
+            self._tractions(sides, self._tables.at(sides))
+
+    def surface_forces(self, assembler: Assembler, sides: Array, at: SidePoints) -> Array:
+        """Return the (side, point, d) forces of all surface loads, quadrature weights included."""
+        tractions = self._tractions(sides, at)
+        # To match the flux average, each side of an interior facet carries the other's weight of its load.
+        opposite = self.space.mesh.opposite.ravel()[sides]
+        if (inner := opposite >= 0).any():
+            pairs = np.array([sides[inner], opposite[inner]])
+            materials = assembler.materials.index[pairs // self.space.mesh.sides_per_cell]
+            tractions[inner] *= assembler.penalty.flux_weights(assembler.side_measures(pairs)[0], materials)[
+                1, :, None, None
+            ]
+        return tractions * at.weights[..., None]
+
+    @cached_property
+    def _tables(self) -> SideTables:
+        return SideTables(self.space, EXTRA_DEGREE)
+
+    def _tractions(self, sides: Array, at: SidePoints) -> Array:
+        tractions = np.zeros(at.points.shape)
+        for placed in self._on_sides:
+            if (loaded := np.isin(sides, placed.members)).any():
+                points = at.points[loaded]
+                if placed.load.pressure is None:
+                    tractions[loaded] += placed.factor * evaluate_vector(placed.vector, points, placed.key)
+                else:
+                    tractions[loaded] -= (
+                        evaluate(placed.load.pressure, points, placed.key)[..., None] * at.normals[loaded]
+                    )
+        return tractions
+
+    def _loaded_sides(self) -> Iterator[Array]:
+        if self._on_sides:
+            yield from self._tables.batches(np.unique(np.concatenate([placed.members for placed in self._on_sides])))
+
+    def _surface_loads(self, assembler: Assembler) -> Iterator[tuple[Array, Array]]:
+        for sides in self._loaded_sides():
+            at = self._tables.at(sides)
+            yield at.cells, at.values.mT @ self.surface_forces(assembler, sides, at)
+
+    def _varying_body_loads(self) -> Iterator[tuple[Array, Array]]:
+        for placed in (placed for placed in self._on_cells if placed.varies):
+            for at in cell_quadrature(self.space, EXTRA_DEGREE, placed.members):
+                weights = at.weights * placed.factor[at.cells, None]
+                values = np.pad(at.values, ((0, 0), (0, self.space.nodes_per_cell - at.values.shape[1])))
+                yield at.cells, values.T @ (evaluate_vector(placed.vector, at.points, placed.key) * weights[..., None])
+
+    def _place_on_cells(self, load: Load, key: Key, materials: Materials) -> Placed:
+        mesh = self.space.mesh
+        cells = mesh.select("region", load.region, (*key, "region")) if load.region else None
+        if load.kind == "body_force":
+            return Placed(load, (*key, load.kind), cells, np.broadcast_to(1.0, len(mesh.cells)))
+        loaded = materials.index if cells is None else materials.index[cells]
+        if (missing := loaded[np.isnan(materials.density[loaded])]).size:
+            raise InputError(f"needs a density; add one to materials.{missing[0]}", (*key, "gravity"))
+        return Placed(load, (*key, load.kind), cells, materials.density[materials.index])
+
+    def _place_on_sides(self, load: Load, key: Key, thickness: float) -> Placed:
+        sides = select_sides(self.space.mesh, load, key)
+        opposite = self.space.mesh.opposite.ravel()
+        if load.kind == "pressure" and (opposite[sides] >= 0).any():
+            raise InputError("an interior facet has no outside to push from; give a traction", (*key, "pressure"))
+        factor = 1.0
+        if load.kind == "force":
+            facets = sides[opposite[sides] < sides]
+            factor = 1 / (
+                thickness * sum(self._tables.at(batch).weights.sum() for batch in self._tables.batches(facets))
+            )
+        return Placed(load, (*key, load.kind), sides, factor)

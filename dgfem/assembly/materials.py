@@ -1,0 +1,73 @@
+"""Each cell's elastic law. Six-component tensors are xx, yy, zz, xy, yz, xz, and strains use engineering shear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dgfem.case.model import Case
+from dgfem.errors import InputError, point_text
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.mesh import Mesh
+
+VOIGT = np.array([[0, 3, 5], [3, 1, 4], [5, 4, 2]])
+"""The place of tensor entry (i, j) among the six."""
+ZZ = 2
+
+
+@dataclass(frozen=True)
+class Materials:
+    """Arrays over the case's materials, and `index`, each cell's place among them."""
+
+    index: Array
+    stiffness: Array
+    """(material, 6, 6). In plane stress the zz strain is eliminated, so its row and column are zero."""
+    thinning: Array
+    """(material, 6): the zz strain that goes with the others in plane stress; otherwise zero."""
+    lame: Array
+    """(material, 2): lambda, as the model sees it, and mu."""
+    density: Array
+    """NaN where the case gives none."""
+
+    def tensor(self, dimension: int) -> Array:
+        """Return C as (material, a, k, b, l), so that stress[a, k] = C[a, k, b, l] du_b/dx_l."""
+        places = VOIGT[:dimension, :dimension]
+        return self.stiffness[:, places[:, :, None, None], places]
+
+
+def assign_materials(case: Case, mesh: Mesh) -> Materials:
+    young, poisson = np.array([(material.E, material.nu) for material in case.materials]).T
+    mu = young / (2 + 2 * poisson)
+    lam = 2 * mu * poisson / (1 - (1 if case.model == "plane_stress" else 2) * poisson)
+    normal = np.array([1.0, 1, 1, 0, 0, 0])
+    stiffness = lam[:, None, None] * np.outer(normal, normal) + mu[:, None, None] * np.diag(1 + normal)
+    thinning = np.zeros((len(mu), 6))
+    if case.model == "plane_stress":
+        stiffness[:, ZZ] = stiffness[:, :, ZZ] = 0
+        thinning[:, :2] = (poisson / (poisson - 1))[:, None]
+    density = np.array([material.density or np.nan for material in case.materials])
+    return Materials(_cell_materials(case, mesh), stiffness, thinning, np.column_stack([lam, mu]), density)
+
+
+def _cell_materials(case: Case, mesh: Mesh) -> Array:
+    index, rest = np.full(len(mesh.cells), -1, np.int32), None
+    for number, material in enumerate(case.materials):
+        if material.region:
+            cells = mesh.select("region", material.region, ("materials", number, "region"))
+            if (earlier := index[cells].max()) >= 0:
+                message = f"shares cells with materials.{earlier}; give each cell one material"
+                raise InputError(message, ("materials", number, "region"))
+            index[cells] = number
+        elif rest is None:
+            rest = number
+        else:
+            raise InputError(
+                f"has no region, and neither has materials.{rest}; give one a region", ("materials", number)
+            )
+    if rest is not None:
+        index[index < 0] = rest
+    elif (bare := np.flatnonzero(index < 0)).size:
+        names = [group.name for group in mesh.regions if bare[0] in group.members]
+        where = f"in region '{names[0]}'" if names else f"near {point_text(mesh.geometry[bare[0], 0])}"
+        message = f"{len(bare)} cells have no material, such as those {where}; add one, or one without a region"
+        raise InputError(message, ("materials",))
+    return index

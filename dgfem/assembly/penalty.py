@@ -1,0 +1,59 @@
+"""The facet terms' weights: the flux average and the penalty. docs/formulation.md derives them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dgfem.assembly.materials import Materials
+from dgfem.case.model import Discretization
+from dgfem.mesh.cell_types import Array, CellType
+
+MARGIN = 2.0
+"""The automatic penalty over the bound that proves stability; the bound is nearly sharp on linear simplices."""
+THETA = {"sipg": -1.0, "nipg": 1.0, "iipg": 0.0, "continuous": -1.0}
+
+
+def reference_trace_constant(cell_type: CellType, degree: int) -> float:
+    """Bound the sum over facets of a polynomial's mean square, by its mean square over the reference cell."""
+    dimension = cell_type.dimension
+    if cell_type.is_simplex:
+        return (dimension + 1) * (degree + 1) * (degree + dimension) / dimension
+    return dimension * (degree + 1) * (degree + 2)
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """eta = absolute / h^exponent + automatic * (sum over the sides of weight^2 trace n.C.n); one factor is zero."""
+
+    theta: float
+    absolute: float
+    exponent: float
+    automatic: float
+    pointwise: Array
+    """(material, a, k, b, l): the part of C whose facet terms are integrated point by point."""
+    volumetric: Array
+    """(material,): the rest of C, a lambda that sees only the facet means of divergence and normal jump."""
+    moduli: Array
+    """(material,): the stiffness that weighs the flux average."""
+
+    @classmethod
+    def of(cls, choice: Discretization, materials: Materials, dimension: int) -> "Penalty":
+        absolute = 0.0 if isinstance(choice.penalty, str) else choice.penalty * choice.penalty_factor
+        lam, mu = materials.lame.T
+        # Degree 1 has too few modes to keep its volume and also match normal jumps point by point: it would lock.
+        volumetric = lam.clip(min=0) * (not absolute and choice.degree == 1)
+        identities = np.multiply.outer(np.eye(dimension), np.eye(dimension))
+        return cls(
+            theta=THETA[choice.method],
+            absolute=absolute,
+            exponent=choice.penalty_exponent,
+            automatic=0.0 if absolute else MARGIN * choice.penalty_factor,
+            pointwise=materials.tensor(dimension) - np.multiply.outer(volumetric, identities),
+            volumetric=volumetric,
+            moduli=lam + 2 * mu,
+        )
+
+    def flux_weights(self, traces: Array, materials: Array) -> Array:
+        """Return the (side, facet) weights of the flux average, for one side or two. The softer side leads."""
+        compliance = 1 / (traces * self.moduli[materials]) if self.automatic else np.ones(traces.shape)
+        return compliance / compliance.sum(axis=0)

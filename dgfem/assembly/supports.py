@@ -1,0 +1,89 @@
+"""What the supports hold on each facet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dgfem.assembly.selection import select_sides
+from dgfem.case.expression import AXES, evaluate
+from dgfem.case.model import Case
+from dgfem.errors import InputError, Key, point_text
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.mesh import Mesh
+from dgfem.spaces.tables import SidePoints, SideTables
+
+PARALLEL = 1e-6
+"""Directions this close are one, and values along them must agree this closely."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hold:
+    """One direction that one support prescribes: an axis, or the outward normal if `axis` is None."""
+
+    support: int
+    axis: int | None
+    value: float | str
+    sides: Array
+    key: Key
+
+    def directions(self, normals: Array) -> Array:
+        return normals if self.axis is None else np.broadcast_to(np.eye(normals.shape[-1])[self.axis], normals.shape)
+
+
+class HeldSides:
+    """A batch of sides that have the same holds, at their quadrature points."""
+
+    def __init__(self, sides: Array, holds: list[Hold], at: SidePoints) -> None:
+        self.sides, self.holds = sides, holds
+        normals = at.normals if any(hold.axis is None for hold in holds) else at.normals[:1, :1]
+        self._directions = np.stack([hold.directions(normals) for hold in holds], axis=2)
+        self._dual = np.linalg.pinv(self._directions, rtol=PARALLEL)
+        self.projectors = np.broadcast_to(self._dual @ self._directions, (*at.normals.shape, at.normals.shape[2]))
+        values = np.stack([evaluate(hold.value, at.points, hold.key) for hold in holds], axis=2)[..., None]
+        prescribed = self._dual @ values
+        misfit = np.abs(self._directions @ prescribed - values)[..., 0]
+        if (clash := np.argwhere(misfit > PARALLEL * np.abs(values).max())).size:
+            side, point, _ = clash[0]
+            first, second = (holds[k] for k in np.sort(np.argsort(misfit[side, point])[-2:]))
+            raise InputError(
+                f"conflicts with {'.'.join(map(str, first.key))} at {point_text(at.points[side, point])}; "
+                "hold each direction of a facet to one value",
+                second.key,
+            )
+        self.prescribed = prescribed[..., 0]
+
+    def shares(self, forces: Array) -> Iterator[tuple[int, Array]]:
+        """Yield each hold's support and its total share of (side, point, d) forces."""
+        amounts = (self._dual.mT @ forces[..., None]) * self._directions
+        return zip((hold.support for hold in self.holds), amounts.sum(axis=(0, 1)), strict=True)
+
+
+class Supports:
+    """The case's supports on a mesh."""
+
+    def __init__(self, case: Case, mesh: Mesh) -> None:
+        self.holds: list[Hold] = []
+        self.names = [entry.name or "+".join(entry.boundary or [str(i)]) for i, entry in enumerate(case.supports)]
+        for index, support in enumerate(case.supports):
+            sides = select_sides(mesh, support, ("supports", index))
+            for place, (name, value) in enumerate(support.held().items()):
+                key = ("supports", index, "displacement", place if isinstance(support.displacement, list) else name)
+                if name == "normal" and value not in (0, "0") and (mesh.opposite.ravel()[sides] >= 0).any():
+                    raise InputError("an interior facet has no outward side, so only 0 can be held; give x and y", key)
+                self.holds.append(Hold(index, AXES.index(name) if name in AXES else None, value, sides, key))
+        self.sides = np.unique(np.concatenate([np.empty(0, np.int64), *(hold.sides for hold in self.holds)]))
+
+    @property
+    def all_zero(self) -> bool:
+        return all(hold.value == 0 for hold in self.holds)
+
+    def batches(self, tables: SideTables) -> list[HeldSides]:
+        """Return all supported sides, in batches. Raise if two supports conflict on a facet."""
+        table = np.array([np.isin(self.sides, hold.sides) for hold in self.holds]).T
+        signatures, which = np.unique(np.packbits(table, axis=1), axis=0, return_inverse=True)
+        return [
+            HeldSides(sides, [hold for hold, on in zip(self.holds, signature, strict=False) if on], tables.at(sides))
+            for index, signature in enumerate(np.unpackbits(signatures, axis=1))
+            for sides in tables.batches(self.sides[which.ravel() == index])
+        ]

@@ -1,0 +1,99 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dgfem.errors import InputError, SolveFailure
+from hybridsolve.settings import Device
+
+BAD_INPUT, SOLVE_FAILED = 2, 3
+
+app = typer.Typer(
+    help="Interior-penalty DG elasticity on the CPU and the GPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+CaseFile = Annotated[Path, typer.Argument(metavar="CASE", help="A YAML case file.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a case key, such as materials.0.nu=0.4.")
+]
+DeviceOption = Annotated[Device, typer.Option(help="Where to assemble and solve; auto goes by size.")]
+
+
+@contextmanager
+def _reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, SolveFailure) as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else SOLVE_FAILED) from None
+
+
+@app.command()
+def run(
+    case: CaseFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The result folder [default: CASE's stem.out].")
+    ] = None,
+    overrides: Overrides = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Solve a case, write its result folder and print a summary."""
+    from dgfem.cli.progress import showing_progress
+    from dgfem.cli.summary import result_summary
+    from dgfem.pipeline import execute
+
+    out = out or case.parent / f"{case.stem}.out"
+    with _reporting_errors(), showing_progress() as listener:
+        result = execute(case, out, device, overrides or (), listener)
+    for warning in result.warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    typer.echo(result_summary(result, out))
+
+
+@app.command()
+def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "auto") -> None:
+    """Validate a case and print it resolved, with its size and a memory estimate. Nothing is solved."""
+    from dgfem.analysis.progress import Stages
+    from dgfem.case.loading import dump_case, load_case
+    from dgfem.cli.summary import plan_summary
+    from dgfem.pipeline import prepare
+
+    with _reporting_errors():
+        resolved, source = load_case(case, overrides or ())
+        with source.placing_errors():
+            plan = prepare(resolved, source, device, Stages())
+            plan.problem.loads.check_finite()
+    typer.echo(dump_case(resolved) + plan_summary(plan))
+
+
+@app.command()
+def example(
+    name: Annotated[str | None, typer.Argument(help="The case to copy; left out, they are listed.")] = None,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+) -> None:
+    """List the shipped cases, or copy one with its mesh."""
+    from dgfem.cli.examples import copy_example, list_examples
+
+    with _reporting_errors():
+        typer.echo(
+            list_examples() if name is None else "\n".join(f"wrote {path}" for path in copy_example(name, folder))
+        )
+
+
+@app.command()
+def schema() -> None:
+    """Print the case file's JSON Schema, for editors."""
+    from dgfem.case.model import Case
+
+    typer.echo(
+        json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **Case.model_json_schema()}, indent=2)
+    )

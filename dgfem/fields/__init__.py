@@ -1,0 +1,1 @@
+"""What follows from a displacement: strain, stress, probes, energy and errors."""

@@ -1,0 +1,68 @@
+"""A displacement field, and its strain and stress."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dgfem.assembly.materials import VOIGT, ZZ, Materials
+from dgfem.mesh.cell_types import Array, CellType, lagrange_basis
+from dgfem.mesh.mapping import adjugate, determinant, differentiate, interpolate
+from dgfem.spaces.space import Space
+
+DEGENERATE = 1e-3
+"""Where the Jacobian determinant falls to this share of its value at the centre, strain is taken further in."""
+INWARD = 0.1
+TENSOR_SHEAR = np.array([1, 1, 1, 0.5, 0.5, 0.5])
+
+
+@dataclass(frozen=True, eq=False)
+class Displacement:
+    """`nodal` is (cell, node, component)."""
+
+    space: Space
+    materials: Materials
+    nodal: Array
+
+    def at(self, cell_type: CellType, cells: Array, reference: Array) -> tuple[Array, Array, Array]:
+        """Return (cell, point, component) displacement, tensor strain and stress at reference points of the cells."""
+        values = lagrange_basis(cell_type, self.space.degree, reference)[0]
+        gradients, determinants = self._gradients(cell_type, cells, np.vstack([cell_type.centre, reference]))
+        if (degenerate := determinants < DEGENERATE * determinants[:, :1]).any():
+            rows, inside = degenerate.any(axis=1), reference + INWARD * (cell_type.centre - reference)
+            safe = self._gradients(cell_type, cells[rows], np.vstack([cell_type.centre, inside]))
+            gradients[degenerate], determinants[degenerate] = (array[degenerate[rows]] for array in safe)
+        strain, stress = self.strain_and_stress(cells, gradients[:, 1:] / determinants[:, 1:, None, None])
+        return interpolate(values, self.nodal[cells, : values.shape[1]]), strain * TENSOR_SHEAR, stress
+
+    def strain_and_stress(self, cells: Array, gradients: Array) -> tuple[Array, Array]:
+        """Return (cell, point, 6) engineering strain and stress, for (cell, point, component, axis) gradients."""
+        strain = np.zeros((*gradients.shape[:2], 6))
+        for a, k in np.ndindex(gradients.shape[2:]):
+            strain[..., VOIGT[a, k]] += gradients[..., a, k]
+        index = self.materials.index[cells]
+        strain[..., ZZ] += (strain @ self.materials.thinning[index, :, None])[..., 0]
+        return strain, strain @ self.materials.stiffness[index]
+
+    def scaled_gradients(self, cells: Array, reference_gradients: Array, jacobians: Array) -> Array:
+        """Return the (cell, point, component, axis) gradient times the Jacobian determinant."""
+        local = differentiate(reference_gradients, self.nodal[cells, : reference_gradients.shape[1]])
+        return multiply(local, adjugate(jacobians))
+
+    def _gradients(self, cell_type: CellType, cells: Array, reference: Array) -> tuple[Array, Array]:
+        mesh = self.space.mesh
+        jacobians = differentiate(lagrange_basis(cell_type, mesh.order, reference)[1], mesh.nodes_of(cell_type, cells))
+        gradients = lagrange_basis(cell_type, self.space.degree, reference)[1]
+        return self.scaled_gradients(cells, gradients, jacobians), determinant(jacobians)
+
+
+def multiply(left: Array, right: Array) -> Array:
+    """Return the products of many tiny matrices; `@` pays a call for each."""
+    result = np.empty_like(left)
+    for i, j in np.ndindex(left.shape[-2:]):
+        result[..., i, j] = sum(left[..., i, k] * right[..., k, j] for k in range(left.shape[-1]))
+    return result
+
+
+def von_mises(stress: Array) -> Array:
+    xx, yy, zz, xy, yz, xz = np.moveaxis(stress, -1, 0)
+    return np.sqrt(((xx - yy) ** 2 + (yy - zz) ** 2 + (zz - xx) ** 2) / 2 + 3 * (xy**2 + yz**2 + xz**2))

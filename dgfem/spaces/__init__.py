@@ -1,0 +1,1 @@
+"""Quadrature, basis tables, the numbering of unknowns, and transfers between spaces."""

@@ -1,0 +1,124 @@
+"""Vector Lagrange elements on a mesh, and the numbering of their nodes.
+
+Unknown `node * dimension + component` belongs to a node. The discontinuous space numbers nodes cell by cell, each
+cell as wide as the widest; a triangle among quadrilaterals ends in *padding* nodes, which are held at zero.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes
+from dgfem.mesh.mapping import batches, differentiate, interpolate, inverse
+from dgfem.mesh.mesh import Mesh
+from dgfem.mesh.topology import shared_nodes
+
+AFFINE_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    mesh: Mesh
+    degree: int
+    continuous: bool
+
+    @cached_property
+    def node_counts(self) -> Array:
+        """The real nodes of each of the mesh's cell types."""
+        return np.array([len(lagrange_nodes(cell_type, self.degree)) for cell_type in self.mesh.cell_types])
+
+    @property
+    def nodes_per_cell(self) -> int:
+        return int(self.node_counts.max())
+
+    @property
+    def block_order(self) -> int:
+        return self.nodes_per_cell * self.mesh.dimension
+
+    @property
+    def node_count(self) -> int:
+        return self._shared[1] if self.continuous else len(self.mesh.cells) * self.nodes_per_cell
+
+    @cached_property
+    def cell_nodes(self) -> Array:
+        """(cell, node) numbers; padding is -1."""
+        return self._shared[0] if self.continuous else self.nodes_of(np.arange(len(self.mesh.cells)))
+
+    def nodes_of(self, cells: Array) -> Array:
+        if self.continuous:
+            return self.cell_nodes[cells]
+        local = np.arange(self.nodes_per_cell)
+        real = local < self.node_counts[self.mesh.type_index[cells], None]
+        return np.where(real, cells[:, None] * self.nodes_per_cell + local, -1)
+
+    def padding_nodes(self) -> Array:
+        if self.continuous or len(self.node_counts) == 1:
+            return np.empty(0, np.int64)
+        return np.flatnonzero(self.cell_nodes < 0)
+
+    def by_cell(self, vector: Array) -> Array:
+        """Return a vector of unknowns as (cell, node, component), with zeros for padding."""
+        nodal = vector.reshape(-1, self.mesh.dimension)
+        if self.continuous:
+            return nodal[self.cell_nodes] * (self.cell_nodes >= 0)[..., None]
+        return nodal.reshape(len(self.mesh.cells), self.nodes_per_cell, -1)
+
+    def node_points(self) -> Array:
+        """Return the (node, axis) coordinates."""
+        if self.continuous and self.degree == 1:
+            return self.mesh.points
+        points = np.zeros((self.node_count, self.mesh.dimension))
+        for cell_type, cells in self.mesh.by_type():
+            values = lagrange_basis(cell_type, self.mesh.order, lagrange_nodes(cell_type, self.degree))[0]
+            points[self.nodes_of(cells)[:, : len(values)]] = interpolate(values, self.mesh.nodes_of(cell_type, cells))
+        return points
+
+    @cached_property
+    def kinds(self) -> tuple[list[tuple[CellType, int]], Array]:
+        """The (cell type, strain degree) pairs that occur, and each cell's place among them.
+
+        On any cell, strain times the Jacobian determinant is a polynomial in the reference coordinates. Its degree
+        decides the cell's quadrature and its trace constant, and grows with that of the cell's map.
+        """
+        mesh = self.mesh
+        kinds: list[tuple[CellType, int]] = []
+        kind_index = np.empty(len(mesh.cells), np.int32)
+        for cell_type, cells in mesh.by_type():
+            map_degrees = _map_degrees(mesh, cell_type, cells)
+            for map_degree in range(3):
+                if (members := cells[map_degrees == map_degree]).size:
+                    kind_index[members] = len(kinds)
+                    kinds.append((cell_type, self._strain_degree(cell_type, map_degree)))
+        return kinds, kind_index
+
+    def _strain_degree(self, cell_type: CellType, map_degree: int) -> int:
+        others = cell_type.dimension - 1
+        if cell_type.is_simplex:
+            return self.degree - 1 + others * (map_degree == 2)
+        return self.degree + max(0, others * map_degree - 1)
+
+    @cached_property
+    def _shared(self) -> tuple[Array, int]:
+        if self.degree == 1:
+            return self.mesh.cells, len(self.mesh.points)
+        return shared_nodes(self.mesh.cells, self.mesh.by_type(), self.degree)
+
+
+def _map_degrees(mesh: Mesh, cell_type: CellType, cells: Array) -> Array:
+    """Return 2 for a curved cell, 1 for a straight one, and 0 for a hexahedron that is a parallelepiped."""
+    degrees = np.ones(len(cells), np.int8)
+    is_hexahedron = len(cell_type.corners) == 8
+    if mesh.order == 1 and not is_hexahedron:
+        return degrees
+    reference = lagrange_nodes(cell_type, mesh.order)
+    straight = lagrange_basis(cell_type, 1, reference)[0]
+    centre_gradients = lagrange_basis(cell_type, mesh.order, cell_type.centre[None])[1]
+    for places in batches(np.arange(len(cells)), reference.size):
+        nodes = mesh.nodes_of(cell_type, cells[places])
+        # In the frame of the cell's own Jacobian, size, stretch and position drop out.
+        local = (nodes - nodes[:, :1]) @ inverse(differentiate(centre_gradients, nodes)[:, 0]).mT
+        curved = np.abs(local - straight @ local[:, : straight.shape[1]]).max(axis=(1, 2)) > AFFINE_TOLERANCE
+        affine = is_hexahedron & (np.abs(local - reference).max(axis=(1, 2)) <= AFFINE_TOLERANCE)
+        degrees[places] = np.where(curved, 2, np.where(affine, 0, 1))
+    return degrees

@@ -1,0 +1,66 @@
+"""Matrices that embed one space in another, and sums of cell blocks over shared nodes."""
+
+import numpy as np
+import scipy.sparse
+
+from dgfem.mesh.cell_types import Array, lagrange_basis, lagrange_nodes
+from dgfem.spaces import transfer_kernels as kernels
+from dgfem.spaces.space import Space
+from hybridsolve.backend.base import Backend
+from hybridsolve.backend.kernel import lanes_for
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.pattern import Pattern
+
+
+class Embedding:
+    """A continuous space inside the discontinuous one of its degree."""
+
+    def __init__(self, backend: Backend, continuous: Space) -> None:
+        self.backend, self.space = backend, continuous
+        self._cell_nodes = backend.upload(continuous.cell_nodes, np.int32)
+
+    def matrix(self) -> BlockMatrix:
+        pattern = Pattern.from_table(self.backend, self._cell_nodes.reshape(-1, 1), self.space.node_count)
+        return _for_each_component(pattern, np.ones(1), self.space.mesh.dimension)
+
+    def sum_blocks(self, cell_blocks: Array) -> BlockMatrix:
+        """Return the continuous matrix, in node blocks, of (cell, unknown, unknown) blocks."""
+        dimension = self.space.mesh.dimension
+        cell_to_nodes = Pattern.from_table(self.backend, self._cell_nodes, self.space.node_count)
+        node_to_cells = cell_to_nodes.transposed()[0]
+        matrix = BlockMatrix.zeros(node_to_cells @ cell_to_nodes, (dimension, dimension))
+        self.backend.launch(
+            kernels.sum_cell_blocks[dimension],
+            self.space.node_count,
+            *(node_to_cells.indptr, node_to_cells.indices, self._cell_nodes, self.space.nodes_per_cell, cell_blocks),
+            *matrix.arrays,
+            lanes=lanes_for(self.space.nodes_per_cell),
+        )
+        return matrix
+
+
+def raise_degree(backend: Backend, linear: Space, higher: Space) -> BlockMatrix:
+    """Return the matrix that writes a continuous degree-1 field in the continuous space of a higher degree."""
+    mesh, width = higher.mesh, linear.nodes_per_cell
+    vertices, weights = np.zeros((higher.node_count, width), np.int32), np.zeros((higher.node_count, width))
+    for cell_type, cells in mesh.by_type():
+        values = lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, higher.degree))[0]
+        nodes = higher.cell_nodes[cells, : len(values)]
+        # Every cell that holds a node gives it the same row, so one of them is enough.
+        owner, local = np.divmod(np.unique(nodes, return_index=True)[1], len(values))
+        vertices[nodes[owner, local]] = mesh.cells[cells[owner]].clip(min=0)
+        weights[nodes[owner, local]] = np.pad(values, ((0, 0), (0, width - values.shape[1])))[local]
+    rows, places = np.nonzero(weights)
+    scalar = scipy.sparse.csr_array(
+        (weights[rows, places], (rows, vertices[rows, places])), shape=(higher.node_count, linear.node_count)
+    )
+    matrix = BlockMatrix.from_scipy(backend, scalar)
+    return _for_each_component(matrix.pattern, matrix.data.reshape(-1), mesh.dimension)
+
+
+def _for_each_component(pattern: Pattern, weights: Array, dimension: int) -> BlockMatrix:
+    """Return the matrix whose blocks are the weights, or the one weight, times the identity."""
+    backend, matrix = pattern.backend, BlockMatrix.zeros(pattern, (dimension, dimension))
+    stride = int(weights.size > 1)
+    backend.launch(kernels.fill_diagonals, pattern.size, backend.upload(weights), stride, dimension, matrix.data)
+    return matrix
