@@ -64,7 +64,7 @@ __device__ void measure_cells(Thread t, const double* geometry, int map_width, i
                               double* measures, double* node_volumes) {
     const double* nodes = geometry + t.item * map_width * D;
     const int kind = kinds[t.item];
-    double volume = 0, largest = 0;
+    double volume = 0, largest = 0, strongest = 0;
     for (int q = kind * most_points; q < kind * most_points + point_counts[kind]; ++q) {
         const double determinant = Map<D>(nodes, map_gradients + q * map_width * D, map_width).determinant;
         volume += weights[q] * determinant;
@@ -82,9 +82,11 @@ __device__ void measure_cells(Thread t, const double* geometry, int map_width, i
             area += side_weights[q] * stretch * map.determinant;
             steepest = fmax(steepest, stretch / fabs(map.determinant));
         }
-        measures[2 * side] = constants[kind] * steepest * largest;
+        strongest = fmax(strongest, constants[kind] * steepest * largest * area);
         measures[2 * side + 1] = volume / area;
     }
+    for (long long side = t.item * facets; side < (t.item + 1) * facets; ++side)
+        measures[2 * side] = strongest * measures[2 * side + 1] / volume;
 }
 
 template <int D>

@@ -95,7 +95,11 @@ def _add_side(
 
 @SizedKernel
 def measure_cells(D: int) -> Loop:
-    """Give each side its trace constant and its size |K| / |F|, and each node the integral of its basis function."""
+    """Give each side its trace constant and its size |K| / |F|, and each node the integral of its basis function.
+
+    A cell's constants are raised until each, times |F|, is the same: otherwise the jumps across the short facets of
+    stretched cells are soft modes that neither the smoother nor the continuous space can reach.
+    """
 
     def loop(
         start: int,
@@ -130,6 +134,7 @@ def measure_cells(D: int) -> Loop:
                 largest = max(largest, determinant)
                 for i in range(width):
                     node_volumes[cell, i] += weights[kind, q] * determinant * values[kind, q, i]
+            strongest = 0.0
             for facet in range(facets):
                 table = (types[cell] * facets + facet) * orientations + orientation[cell, facet]
                 area, steepest = 0.0, 0.0
@@ -138,8 +143,10 @@ def measure_cells(D: int) -> Loop:
                     stretch = _map_normal(D, normals, table, inverse, normal)
                     area += side_weights[q] * stretch * determinant
                     steepest = max(steepest, stretch / abs(determinant))
-                measures[cell * facets + facet, 0] = constants[kind] * steepest * largest
+                strongest = max(strongest, constants[kind] * steepest * largest * area)
                 measures[cell * facets + facet, 1] = volume / area
+            for side in range(cell * facets, (cell + 1) * facets):
+                measures[side, 0] = strongest * measures[side, 1] / volume
 
     return loop
 

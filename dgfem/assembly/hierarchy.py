@@ -35,7 +35,9 @@ def _coarse_spaces(system: System) -> tuple[list[CoarseSpace], Array]:
         space, constraints = system.continuous
         embedding, finer, free = Embedding(backend, space), free, FreeDirections(backend, space, constraints)
         matrix = free.constrain(embedding.sum_blocks(system.cell_blocks))
-        spaces.append(CoarseSpace(finer.constrain(embedding.matrix(), free), matrix))
+        # More simplices than boxes meet at a vertex, so their jumps take a second sweep to even out.
+        sweeps = 2 if any(cell_type.is_simplex for cell_type in space.mesh.cell_types) else 1
+        spaces.append(CoarseSpace(finer.constrain(embedding.matrix(), free), matrix, sweeps))
     if space.degree > 1:
         linear = Space(space.mesh, 1, continuous=True)
         finer, free = free, FreeDirections(backend, linear, NodeConstraints(linear, system.problem.supports))

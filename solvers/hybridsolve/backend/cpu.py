@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -30,12 +31,11 @@ compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)
 
 
 @cache
-def _compile(function: Callable[..., Any], sizes: tuple[int, ...]) -> Loop:
-    if not sizes:
-        return compiled(function)
-    loop = function(*sizes)
-    # Numba names cache files and symbols after the function, so each variant needs its own name.
-    loop.__name__ = loop.__qualname__ = "_".join([function.__name__, *map(str, sizes)])
+def _compile(function: Callable[..., Any], sizes: tuple[int, ...], types: str) -> Loop:
+    loop = function(*sizes) if sizes else FunctionType(function.__code__, function.__globals__)
+    # Numba names cache files and symbols after the function. With a name for each variant, processes that
+    # compile at the same time cannot mix them up.
+    loop.__name__ = loop.__qualname__ = "_".join([function.__name__, *map(str, sizes), types])
     return compiled(loop)
 
 
@@ -56,10 +56,11 @@ class CpuBackend(Backend):
         return np.require(download(array), dtype, ["C", "W"])
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1) -> None:
-        loop = _compile(kernel.function, tuple(size if size <= LARGEST_UNROLLED_SIZE else 0 for size in kernel.sizes))
-        size = sum(argument.nbytes for argument in arguments if isinstance(argument, np.ndarray))
-        threads = min(numba.config.NUMBA_NUM_THREADS, size // BYTES_PER_THREAD, count) if kernel.threaded else 1
-        threads = max(threads, 1)
+        arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
+        sizes = tuple([size if size <= LARGEST_UNROLLED_SIZE else 0 for size in kernel.sizes])
+        loop = _compile(kernel.function, sizes, "".join([array.dtype.char for array in arrays]))
+        worthwhile = sum([array.nbytes for array in arrays]) // BYTES_PER_THREAD if kernel.threaded else 1
+        threads = max(1, min(numba.config.NUMBA_NUM_THREADS, worthwhile, count))
         bounds = [count * part // threads for part in range(threads + 1)]
         others = [_pool().submit(loop, bounds[part], bounds[part + 1], *arguments) for part in range(1, threads)]
         loop(0, bounds[1], *arguments)

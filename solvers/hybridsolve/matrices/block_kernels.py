@@ -23,17 +23,21 @@ def product(R: int, C: int) -> Loop:
         out: Array,
     ) -> None:
         height, width = R or data.shape[1], C or data.shape[2]
-        entries = data.reshape(-1)
+        entries, totals = data.reshape(-1), np.empty(height)
         for row in range(-(-start // height), -(-stop // height)):
             for i in range(height):
-                total = 0.0
-                for k in range(indptr[row], indptr[row + 1]):
-                    # Unsigned indices spare Numba's test for negative ones, which stops vectorisation.
-                    entry, column = np.uint64((k * height + i) * width), np.uint64(indices[np.uint64(k)] * width)
+                totals[i] = 0.0
+            for k in range(indptr[row], indptr[row + 1]):
+                # Unsigned indices spare Numba's test for negative ones, which stops vectorisation.
+                block, column = np.uint64(k * height * width), np.uint64(indices[np.uint64(k)] * width)
+                for i in range(height):
+                    total = 0.0
                     for j in range(width):
-                        total += entries[entry + np.uint64(j)] * x[column + np.uint64(j)]
+                        total += entries[block + np.uint64(i * width + j)] * x[column + np.uint64(j)]
+                    totals[i] += total
+            for i in range(height):
                 place = np.uint64(row * height + i)
-                out[place] = alpha * total + (beta * y[place] if beta else 0.0)
+                out[place] = alpha * totals[i] + (beta * y[place] if beta else 0.0)
 
     return loop
 

@@ -13,17 +13,21 @@ from hybridsolve.preconditioners.smoothers import Chebyshev, GaussSeidel, Smooth
 
 COARSEST_UNKNOWNS = 300
 SLOWEST_COARSENING = 0.6
-CHEBYSHEV_DEGREE = 3
 COARSEST_SHIFT = 1e-14
 """Added to the unit diagonal of the coarsest matrix, in case its basis is dependent."""
 
 
 @dataclass(frozen=True)
 class CoarseSpace:
-    """A subspace of the level above. Without a `matrix`, its operator is the Galerkin product."""
+    """A subspace of the level above. Without a `matrix`, its operator is the Galerkin product.
+
+    `sweeps` of Gauss-Seidel smooth the level above; that pays where its blocks have few neighbours, and so few
+    colours. With none, a Chebyshev polynomial does.
+    """
 
     prolongation: BlockMatrix
     matrix: BlockMatrix | None = None
+    sweeps: int = 0
 
 
 class Level:
@@ -62,32 +66,32 @@ def multigrid(
     """
     levels: list[Level] = []
     for space in spaces:
-        # Cell blocks have few neighbours, so few colours: there Gauss-Seidel does twice the work of a polynomial.
-        wide_blocks = space.prolongation.block[0] < matrix.block[0]
-        smoother = GaussSeidel(matrix, definite) if wide_blocks else Chebyshev(matrix, definite, CHEBYSHEV_DEGREE)
-        levels.append(Level(smoother))
+        if space.sweeps:
+            levels.append(Level(GaussSeidel(matrix, definite, space.sweeps)))
+        else:
+            levels.append(Level(Chebyshev(matrix, definite)))
         matrix = levels[-1].connect(matrix, space)
         if bottom := factor(matrix):
             break
     else:
-        bottom = _aggregation_cycle(matrix, definite, _by_node(matrix, near_null), aggregation.STRENGTH_THRESHOLD)
+        bottom = _aggregation_cycle(matrix, definite, _by_node(matrix, near_null))
     for level in reversed(levels):
         level.coarser, bottom = bottom, level
     return bottom
 
 
-def _aggregation_cycle(matrix: BlockMatrix, definite: bool, near_null: Array, threshold: float) -> Operator:
+def _aggregation_cycle(matrix: BlockMatrix, definite: bool, near_null: Array) -> Operator:
     if matrix.shape[0] <= COARSEST_UNKNOWNS:
         return _dense_inverse(matrix, definite)
-    smoother = Chebyshev(matrix, definite, CHEBYSHEV_DEGREE)
+    smoother = Chebyshev(matrix, definite)
     level = Level(smoother)
-    aggregates = aggregation.aggregate(matrix, threshold)
+    aggregates = aggregation.aggregate(matrix, aggregation.STRENGTH_THRESHOLD)
     if aggregates.columns * near_null.shape[2] > SLOWEST_COARSENING * matrix.shape[0]:
         aggregates = aggregation.aggregate(matrix, 0.0)
     if aggregates.size:
         prolongation, near_null = aggregation.smoothed_prolongation(smoother, aggregates, near_null)
         coarse = level.connect(matrix, CoarseSpace(prolongation))
-        level.coarser = _aggregation_cycle(coarse, definite, near_null, threshold)
+        level.coarser = _aggregation_cycle(coarse, definite, near_null)
     return level
 
 

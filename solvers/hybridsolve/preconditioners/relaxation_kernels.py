@@ -92,21 +92,21 @@ def colored_residual(B: int) -> Loop:
         out: Array,
     ) -> None:
         order = B or data.shape[1]
-        entries = data.reshape(-1)
+        entries, totals = data.reshape(-1), np.empty(order)
         for row in rows[-(-start // order) : -(-stop // order)]:
-            first = np.uint64(row * order)
+            first, own = np.uint64(row * order), colors[row]
             for i in range(order):
-                out[first + np.uint64(i)] = beta * b[first + np.uint64(i)]
+                totals[i] = beta * b[first + np.uint64(i)]
             for k in range(indptr[row], indptr[row + 1]):
-                color = colors[indices[k]]
-                if (earlier and color < colors[row]) or (later and color > colors[row]):
-                    column = np.uint64(indices[k] * order)
+                if (earlier and colors[indices[k]] < own) or (later and colors[indices[k]] > own):
+                    block, column = np.uint64(k * order * order), np.uint64(indices[k] * order)
                     for i in range(order):
-                        entry = np.uint64((k * order + i) * order)
                         total = 0.0
                         for j in range(order):
-                            total += entries[entry + np.uint64(j)] * x[column + np.uint64(j)]
-                        out[first + np.uint64(i)] -= total
+                            total += entries[block + np.uint64(i * order + j)] * x[column + np.uint64(j)]
+                        totals[i] -= total
+            for i in range(order):
+                out[first + np.uint64(i)] = totals[i]
 
     return loop
 

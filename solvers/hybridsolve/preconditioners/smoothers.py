@@ -14,6 +14,7 @@ from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.preconditioners import relaxation_kernels as kernels
 from hybridsolve.preconditioners.jacobi import Jacobi
 
+CHEBYSHEV_DEGREE = 3
 LANCZOS_STEPS = 10
 RADIUS_MARGIN = 1.1
 """Lanczos approaches the spectral radius from below, and Chebyshev amplifies what lies beyond its interval."""
@@ -32,7 +33,7 @@ class Smoother(Protocol):
 class Chebyshev:
     """A Chebyshev polynomial in D^-1 A."""
 
-    def __init__(self, matrix: BlockMatrix, definite: bool, degree: int) -> None:
+    def __init__(self, matrix: BlockMatrix, definite: bool) -> None:
         self.matrix, self.jacobi = matrix, Jacobi(matrix, definite)
         self.radius = spectral_radius(matrix, self.jacobi)
         self._residual, self._step = (matrix.backend.empty(matrix.shape[0]) for _ in range(2))
@@ -40,7 +41,7 @@ class Chebyshev:
         centre, half_width = upper * (1 + 1 / SMOOTHED_RANGE) / 2, upper * (1 - 1 / SMOOTHED_RANGE) / 2
         self._gains_and_keeps = [(1 / centre, 0.0)]
         ratio = half_width / centre
-        for _ in range(degree - 1):
+        for _ in range(CHEBYSHEV_DEGREE - 1):
             previous, ratio = ratio, 1 / (2 * centre / half_width - ratio)
             self._gains_and_keeps.append((2 * ratio / half_width, ratio * previous))
 
@@ -60,26 +61,29 @@ class Chebyshev:
 class GaussSeidel:
     """Block Gauss-Seidel in colour order: forwards, then backwards. The pattern must be symmetric.
 
-    Starting from zero, the sweep needs only the earlier colours' blocks and its residual only the later ones',
+    Starting from zero, a single sweep needs only the earlier colours' blocks and its residual only the later ones',
     so `begin` reads the matrix once.
     """
 
-    def __init__(self, matrix: BlockMatrix, definite: bool) -> None:
+    def __init__(self, matrix: BlockMatrix, definite: bool, sweeps: int) -> None:
         backend = matrix.backend
-        self.matrix, self.jacobi = matrix, Jacobi(matrix, definite)
+        self.matrix, self.jacobi, self._sweeps = matrix, Jacobi(matrix, definite), sweeps
         colors = _greedy_colors(download(matrix.pattern.indptr), download(matrix.pattern.indices))
         self._colors = backend.upload(colors)
         self._rows = [backend.upload(np.flatnonzero(colors == color), np.int32) for color in range(colors.max() + 1)]
         self._residual = backend.empty(matrix.shape[0])
 
     def begin(self, b: Array, x: Array) -> Array:
-        self._sweep(self._rows, b, x, later=False)
+        for sweep in range(self._sweeps):
+            self._sweep(self._rows, b, x, later=sweep > 0)
+        if self._sweeps > 1:
+            return self.matrix.residual(b, x, self._residual)
         for rows in self._rows:
             self._partial_residual(rows, False, True, x, 0.0, b)
         return self._residual
 
     def finish(self, b: Array, x: Array) -> None:
-        self._sweep(self._rows[::-1], b, x, later=True)
+        self._sweep(self._rows[::-1] * self._sweeps, b, x, later=True)
 
     def _sweep(self, colored_rows: list[Array], b: Array, x: Array, later: bool) -> None:
         jacobi = self.jacobi
