@@ -25,9 +25,9 @@ NOTABLE_ROUNDING = 1e-4
 def solver_settings(case: Case) -> Settings:
     """Return the case's solver settings, or raise if they cannot work with its method."""
     choice = case.solver.model_dump()
-    settings = Settings(
-        **choice | {"max_iterations": None if choice["max_iterations"] == "auto" else choice["max_iterations"]}
-    )
+    if choice["max_iterations"] == "auto":
+        del choice["max_iterations"]
+    settings = Settings(**choice)
     try:
         check_settings(settings, case.discretization.method not in ("nipg", "iipg"), has_coarse_spaces=True)
     except SettingsError as error:

@@ -23,7 +23,7 @@ class Assembler:
         mesh, upload = space.mesh, backend.upload
         self._cell_tables, self.side_tables = cells, sides = CellTables(space), SideTables(space)
         self._count, self._lanes = len(mesh.cells), lanes_for(space.nodes_per_cell**2)
-        self._material_index = upload(materials.index)
+        self._law = upload(materials.index), upload(materials.tensor(mesh.dimension)), upload(materials.volumetric)
         self._mesh = upload(mesh.geometry), mesh.geometry.shape[1], space.nodes_per_cell
         self._cells = (
             upload(cells.kind_index),
@@ -38,18 +38,28 @@ class Assembler:
         constants = [reference_trace_constant(*kind) for kind in space.kinds[0]]
         constants = np.array(constants) * sides.weights.sum() / cells.weights.sum(axis=1)
         self._measures = backend.empty((mesh.opposite.size, 2))
+        self._divergence = backend.zeros((self._count, space.block_order))
         self.node_volumes = backend.zeros((self._count, space.nodes_per_cell))
         backend.launch(
             kernels.measure_cells[mesh.dimension],
             self._count,
-            *(*self._mesh, *self._cells, upload(cells.basis.values), upload(cells.basis.map_gradients)),
-            *(upload(constants), *self._sides, self._measures, self.node_volumes),
+            *(
+                *self._mesh,
+                *self._cells,
+                *map(upload, (cells.basis.values, cells.basis.gradients, cells.basis.map_gradients)),
+            ),
+            *(upload(constants), *self._sides, self._measures, self._divergence, self.node_volumes),
+            lanes=lanes_for(space.nodes_per_cell),
         )
 
     def side_measures(self, sides: Array) -> tuple[Array, Array]:
         """Return the trace constants and the sizes |K| / |F| of an array of sides, on the host."""
         measures = take_rows(self.backend, self._measures, sides.ravel()).reshape(*sides.shape, 2)
         return measures[..., 0], measures[..., 1]
+
+    def mean_divergence(self, cells: Array) -> Array:
+        """Return the (cell, unknown) mean of each basis function's divergence, on the host."""
+        return take_rows(self.backend, self._divergence, cells)
 
     def cell_blocks(self) -> Array:
         """Return the (cell, unknown, unknown) integrals over the cells."""
@@ -59,7 +69,7 @@ class Assembler:
             kernels.cell_terms[dimension],
             self._count,
             *(*self._mesh, *self._cells, upload(basis.gradients), upload(basis.map_gradients)),
-            *(self._material_index, upload(self.materials.tensor(dimension)), blocks),
+            *(*self._law, self._divergence, blocks),
             lanes=self._lanes,
         )
         return blocks
@@ -78,8 +88,7 @@ class Assembler:
             kernels.facet_terms[mesh.dimension],
             self._count,
             *(*self._mesh, *self._sides, *map(backend.upload, (basis.values, basis.gradients, opposite))),
-            *(self._measures, self._material_index),
-            *map(backend.upload, (penalty.pointwise, penalty.volumetric, penalty.moduli)),
+            *(self._measures, *self._law, self._divergence, backend.upload(penalty.moduli)),
             *(penalty.theta, penalty.absolute, penalty.exponent, penalty.automatic, cell_blocks, *matrix.arrays),
             lanes=self._lanes,
         )

@@ -58,20 +58,30 @@ __device__ double contract(const double* __restrict__ c, int a, int b, const dou
 template <int D>
 __device__ void measure_cells(Thread t, const double* geometry, int map_width, int width, const int* kinds,
                               const int* point_counts, int most_points, const double* weights, const double* values,
-                              const double* map_gradients, const double* constants, const int* types,
-                              const unsigned char* orientation, int facets, int orientations, int side_points,
-                              const double* side_weights, const double* normals, const double* side_map_gradients,
-                              double* measures, double* node_volumes) {
+                              const double* gradients, const double* map_gradients, const double* constants,
+                              const int* types, const unsigned char* orientation, int facets, int orientations,
+                              int side_points, const double* side_weights, const double* normals,
+                              const double* side_map_gradients, double* measures, double* divergence,
+                              double* node_volumes) {
     const double* nodes = geometry + t.item * map_width * D;
     const int kind = kinds[t.item];
     double volume = 0, largest = 0, strongest = 0;
-    for (int q = kind * most_points; q < kind * most_points + point_counts[kind]; ++q) {
-        const double determinant = Map<D>(nodes, map_gradients + q * map_width * D, map_width).determinant;
-        volume += weights[q] * determinant;
-        largest = fmax(largest, determinant);
-        for (int i = 0; i < width; ++i)
-            node_volumes[t.item * width + i] += weights[q] * determinant * values[q * width + i];
+    for (int i = t.lane; i < width; i += t.width) {
+        double integral = 0, total[D] = {}, gradient[D];
+        volume = 0;
+        for (int q = kind * most_points; q < kind * most_points + point_counts[kind]; ++q) {
+            const Map<D> map(nodes, map_gradients + q * map_width * D, map_width);
+            const double weight = weights[q] * map.determinant;
+            volume += weight;
+            largest = fmax(largest, map.determinant);
+            integral += weight * values[q * width + i];
+            map.gradient(gradients + (q * width + i) * D, gradient);
+            for (int a = 0; a < D; ++a) total[a] += weight * gradient[a];
+        }
+        node_volumes[t.item * width + i] = integral;
+        for (int a = 0; a < D; ++a) divergence[(t.item * width + i) * D + a] = total[a] / volume;
     }
+    if (t.lane) return;
     for (int facet = 0; facet < facets; ++facet) {
         const long long side = t.item * facets + facet;
         const int table = (types[t.item] * facets + facet) * orientations + orientation[side];
@@ -93,14 +103,15 @@ template <int D>
 __device__ void cell_terms(Thread t, const double* geometry, int map_width, int width, const int* kinds,
                            const int* point_counts, int most_points, const double* weights, const double* gradients,
                            const double* map_gradients, const int* materials, const double* stiffness,
-                           double* blocks) {
+                           const double* volumetric, const double* divergence, double* blocks) {
     const long long cell = t.item;
     const int kind = kinds[cell], order = width * D;
     for (int pair = t.lane; pair < width * width; pair += t.width) {
         const int i = pair / width, j = pair % width;
-        double moments[D][D] = {}, test[D], trial[D];
+        double moments[D][D] = {}, test[D], trial[D], bulk = 0;
         for (int q = kind * most_points; q < kind * most_points + point_counts[kind]; ++q) {
             const Map<D> map(geometry + cell * map_width * D, map_gradients + q * map_width * D, map_width);
+            bulk += weights[q] * map.determinant * volumetric[materials[cell]];
             map.gradient(gradients + (q * width + i) * D, test);
             map.gradient(gradients + (q * width + j) * D, trial);
             for (int k = 0; k < D; ++k)
@@ -109,7 +120,7 @@ __device__ void cell_terms(Thread t, const double* geometry, int map_width, int 
         const double* c = stiffness + materials[cell] * D * D * D * D;
         for (int a = 0; a < D; ++a)
             for (int b = 0; b < D; ++b) {
-                double total = 0;
+                double total = bulk * divergence[cell * order + i * D + a] * divergence[cell * order + j * D + b];
                 for (int k = 0; k < D; ++k)
                     for (int m = 0; m < D; ++m) total += c[((a * D + k) * D + b) * D + m] * moments[k][m];
                 blocks[(cell * order + i * D + a) * order + j * D + b] = total;
@@ -122,10 +133,10 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
                             const unsigned char* orientation, int facets, int orientations, int points,
                             const double* weights, const double* normals, const double* map_gradients,
                             const double* values, const double* gradients, const int* opposite,
-                            const double* measures, const int* materials, const double* pointwise,
-                            const double* volumetric, const double* moduli, double theta, double absolute,
-                            double exponent, double automatic, const double* blocks, const int* indptr,
-                            const int* indices, double* data) {
+                            const double* measures, const int* materials, const double* stiffness,
+                            const double* volumetric, const double* divergence, const double* moduli, double theta,
+                            double absolute, double exponent, double automatic, const double* blocks,
+                            const int* indptr, const int* indices, double* data) {
     const long long cell = t.item, order = width * D;
     for (int pair = t.lane; pair < width * width; pair += t.width) {
         const int i = pair / width, j = pair % width;
@@ -141,7 +152,7 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
             const int table0 = (types[cell] * facets + facet) * orientations + orientation[side0];
             const int table1 = (types[other] * facets + (int)side1 % facets) * orientations + orientation[side1];
             const int material0 = materials[cell], material1 = materials[other];
-            const double *c0 = pointwise + material0 * D * D * D * D, *c1 = pointwise + material1 * D * D * D * D;
+            const double *c0 = stiffness + material0 * D * D * D * D, *c1 = stiffness + material1 * D * D * D * D;
             const double hard0 = measures[2 * side0] * moduli[material0], hard1 = measures[2 * side1] * moduli[material1];
             const double share0 = automatic != 0 ? hard1 / (hard0 + hard1) : 0.5;
             const double share1 = automatic != 0 ? hard0 / (hard0 + hard1) : 0.5;
@@ -151,7 +162,7 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
             const double plain = exponent != 0 ? absolute / pow(size, exponent) : absolute;
 
             // Index 0 is node i of the cell, 1 its node j, and 2 node j of the neighbour.
-            double across[D][D] = {}, outflow[3][D] = {}, divergence[3][D] = {}, area = 0;
+            double across[D][D] = {}, outflow[3][D] = {}, area = 0;
             for (int q = 0; q < points; ++q) {
                 const int point0 = table0 * points + q, point1 = table1 * points + q;
                 const double value[3] = {values[point0 * width + i], values[point0 * width + j], values[point1 * width + j]};
@@ -165,10 +176,7 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
                 area += weight;
 #pragma unroll
                 for (int a = 0; a < D; ++a) {
-                    for (int n = 0; n < 3; ++n) {
-                        outflow[n][a] += weight * value[n] * normal[a];
-                        divergence[n][a] += weight * gradient[n][a];
-                    }
+                    for (int n = 0; n < 3; ++n) outflow[n][a] += weight * value[n] * normal[a];
 #pragma unroll
                     for (int b = 0; b < D; ++b) {
                         const double eta = (a == b ? plain : 0) + scale0 * contract<D>(c0, a, b, normal, normal)
@@ -181,14 +189,16 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
                     }
                 }
             }
-            const double lam0 = volumetric[material0] / area, lam1 = volumetric[material1] / area;
+            const double lam0 = volumetric[material0], lam1 = volumetric[material1];
+            const double *divergence0 = divergence + cell * order, *divergence1 = divergence + other * order;
             const long long block = find(indices, indptr[cell], indptr[cell + 1], other);
             for (int a = 0; a < D; ++a) {
-                const double test = (scale0 * lam0 + scale1 * lam1) * outflow[0][a] + theta * share0 * lam0 * divergence[0][a];
+                const double test = (scale0 * lam0 + scale1 * lam1) / area * outflow[0][a]
+                                  + theta * share0 * lam0 * divergence0[i * D + a];
                 for (int b = 0; b < D; ++b) {
-                    own[a][b] += test * outflow[1][b] - share0 * lam0 * outflow[0][a] * divergence[1][b];
+                    own[a][b] += test * outflow[1][b] - share0 * lam0 * outflow[0][a] * divergence0[j * D + b];
                     data[entry(block, a, b)] +=
-                        across[a][b] - test * outflow[2][b] - share1 * lam1 * outflow[0][a] * divergence[2][b];
+                        across[a][b] - test * outflow[2][b] - share1 * lam1 * outflow[0][a] * divergence1[j * D + b];
                 }
             }
         }

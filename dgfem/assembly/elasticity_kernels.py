@@ -95,7 +95,7 @@ def _add_side(
 
 @SizedKernel
 def measure_cells(D: int) -> Loop:
-    """Give each side its trace constant and its size |K| / |F|, and each node the integral of its basis function.
+    """Give each side its trace constant and size |K| / |F|, and each basis function its mean divergence and integral.
 
     A cell's constants are raised until each, times |F|, is the same: otherwise the jumps across the short facets of
     stretched cells are soft modes that neither the smoother nor the continuous space can reach.
@@ -112,6 +112,7 @@ def measure_cells(D: int) -> Loop:
         most_points: int,
         weights: Array,
         values: Array,
+        gradients: Array,
         map_gradients: Array,
         constants: Array,
         types: Array,
@@ -123,9 +124,10 @@ def measure_cells(D: int) -> Loop:
         normals: Array,
         side_map_gradients: Array,
         measures: Array,
+        divergence: Array,
         node_volumes: Array,
     ) -> None:
-        inverse, normal = np.empty((D, D)), np.empty(D)
+        inverse, normal, gradient = np.empty((D, D)), np.empty(D), np.empty(width * D)
         for cell in range(start, stop):
             kind, volume, largest = kinds[cell], 0.0, 0.0
             for q in range(point_counts[kind]):
@@ -134,6 +136,11 @@ def measure_cells(D: int) -> Loop:
                 largest = max(largest, determinant)
                 for i in range(width):
                     node_volumes[cell, i] += weights[kind, q] * determinant * values[kind, q, i]
+                _map_gradients(D, gradients, kind, q, inverse, gradient)
+                for r in range(width * D):
+                    divergence[cell, r] += weights[kind, q] * determinant * gradient[r]
+            for r in range(width * D):
+                divergence[cell, r] /= volume
             strongest = 0.0
             for facet in range(facets):
                 table = (types[cell] * facets + facet) * orientations + orientation[cell, facet]
@@ -169,17 +176,20 @@ def cell_terms(D: int) -> Loop:
         map_gradients: Array,
         materials: Array,
         stiffness: Array,
+        volumetric: Array,
+        divergence: Array,
         blocks: Array,
     ) -> None:
         order = width * D
         inverse, gradient, moments = np.empty((D, D)), np.empty(order), np.empty((order, order))
         for cell in range(start, stop):
-            kind, material = kinds[cell], materials[cell]
+            kind, material, bulk = kinds[cell], materials[cell], 0.0
             for r in range(order):
                 for c in range(order):
                     moments[r, c] = 0.0
             for q in range(point_counts[kind]):
                 weight = weights[kind, q] * _invert_map(D, geometry, cell, map_gradients, kind, q, inverse)
+                bulk += weight * volumetric[material]
                 _map_gradients(D, gradients, kind, q, inverse, gradient)
                 for r in range(order):
                     factor = weight * gradient[r]
@@ -189,7 +199,7 @@ def cell_terms(D: int) -> Loop:
                 for j in range(i + 1):
                     for a in range(D):
                         for b in range(D):
-                            total = 0.0
+                            total = bulk * divergence[cell, i * D + a] * divergence[cell, j * D + b]
                             for k in range(D):
                                 for m in range(D):
                                     total += stiffness[material, a, k, b, m] * moments[i * D + k, j * D + m]
@@ -224,8 +234,9 @@ def facet_terms(D: int) -> Loop:
         opposite: Array,
         measures: Array,
         materials: Array,
-        pointwise: Array,
+        stiffness: Array,
         volumetric: Array,
+        divergence: Array,
         moduli: Array,
         theta: float,
         absolute: float,
@@ -240,7 +251,7 @@ def facet_terms(D: int) -> Loop:
         inverse, normal, work, eta = np.empty((D, D)), np.empty(D), np.empty(D), np.empty((D, D))
         gradient0, gradient1 = np.empty(order), np.empty(order)
         flux0, flux1 = np.empty((D, order)), np.empty((D, order))
-        outflow, divergence = np.empty((2, order)), np.empty((2, order))
+        outflow = np.empty((2, order))
         for cell in range(start, stop):
             own = np.int64(indptr[cell])
             while indices[own] != cell:
@@ -265,7 +276,7 @@ def facet_terms(D: int) -> Loop:
                 plain = absolute / min(measures[side0, 1], measures[side1, 1]) ** exponent if exponent else absolute
                 area = 0.0
                 for r in range(order):
-                    outflow[0, r] = outflow[1, r] = divergence[0, r] = divergence[1, r] = 0.0
+                    outflow[0, r] = outflow[1, r] = 0.0
                 for q in range(points):
                     _invert_map(D, geometry, other, map_gradients, table1, q, inverse)
                     _map_gradients(D, gradients, table1, q, inverse, gradient1)
@@ -277,10 +288,10 @@ def facet_terms(D: int) -> Loop:
                         for b in range(D):
                             eta[a, b] = weight * plain * (a == b)
                     _add_side(
-                        D, pointwise, material0, normal, gradient0, weight * share0, flux0, weight * scale0, eta, work
+                        D, stiffness, material0, normal, gradient0, weight * share0, flux0, weight * scale0, eta, work
                     )
                     _add_side(
-                        D, pointwise, material1, normal, gradient1, weight * share1, flux1, weight * scale1, eta, work
+                        D, stiffness, material1, normal, gradient1, weight * share1, flux1, weight * scale1, eta, work
                     )
                     for i in range(width):
                         value0, value1 = values[table0, q, i], values[table1, q, i]
@@ -288,8 +299,6 @@ def facet_terms(D: int) -> Loop:
                             r = i * D + a
                             outflow[0, r] += weight * value0 * normal[a]
                             outflow[1, r] += weight * value1 * normal[a]
-                            divergence[0, r] += weight * gradient0[r]
-                            divergence[1, r] += weight * gradient1[r]
                         if value0:
                             for j in range(width):
                                 jump0, jump1 = values[table0, q, j], -values[table1, q, j]
@@ -303,15 +312,14 @@ def facet_terms(D: int) -> Loop:
                             for c in range(order):
                                 for a in range(D):
                                     data[across, c, i * D + a] -= theta * value1 * flux0[a, c]
-                lam0, lam1 = volumetric[material0] / area, volumetric[material1] / area
+                lam0, lam1 = volumetric[material0], volumetric[material1]
                 if lam0 or lam1:
+                    mean_eta = (scale0 * lam0 + scale1 * lam1) / area
                     for r in range(order):
-                        test = (scale0 * lam0 + scale1 * lam1) * outflow[0, r] + theta * share0 * lam0 * divergence[
-                            0, r
-                        ]
+                        test = mean_eta * outflow[0, r] + theta * share0 * lam0 * divergence[cell, r]
                         pull0, pull1 = share0 * lam0 * outflow[0, r], share1 * lam1 * outflow[0, r]
                         for c in range(order):
-                            data[own, r, c] += test * outflow[0, c] - pull0 * divergence[0, c]
-                            data[across, r, c] -= test * outflow[1, c] + pull1 * divergence[1, c]
+                            data[own, r, c] += test * outflow[0, c] - pull0 * divergence[cell, c]
+                            data[across, r, c] -= test * outflow[1, c] + pull1 * divergence[other, c]
 
     return loop

@@ -29,16 +29,17 @@ class FacetForm:
 
         plain = penalty.absolute / sizes.min(axis=0) ** penalty.exponent
         eta, mean_eta = np.multiply.outer(plain, np.eye(dimension))[:, None], 0.0
-        jumps, fluxes = [], []
+        tensor, jumps, fluxes = assembler.materials.tensor(dimension), [], []
         for side, sign, material, share, trace in zip(at, (1, -1), materials, shares, traces, strict=False):
-            law = np.einsum("fqk,fakbl->fqabl", normals, penalty.pointwise[material], optimize=True)
-            scale, lam = penalty.automatic * share**2 * trace, penalty.volumetric[material]
+            law = np.einsum("fqk,fakbl->fqabl", normals, tensor[material], optimize=True)
+            scale, lam = penalty.automatic * share**2 * trace, assembler.materials.volumetric[material]
             eta = eta + np.einsum("f,fqabl,fql->fqab", scale, law, normals)
             mean_eta = mean_eta + scale * lam * area
             jumps.append(sign * self._rows(np.einsum("fqab,fqj->fqajb", projectors, side.values)))
             weighted = side.gradients * (share[:, None] * weights)[..., None, None]
             traction = (weighted[:, :, None] @ law.swapaxes(3, 4)).reshape(count, points * dimension, -1)
-            fluxes.append(np.hstack([traction, lam[:, None, None] * weighted.sum(axis=1).reshape(count, 1, -1)]))
+            pressure = (share * lam * area)[:, None] * assembler.mean_divergence(side.cells)
+            fluxes.append(np.hstack([traction, pressure[:, None]]))
         self.jump, self.flux = np.concatenate(jumps, axis=2), np.concatenate(fluxes, axis=2)
         self.eta = np.zeros((count, points * dimension + 1, points * dimension + 1))
         rows = np.arange(points * dimension).reshape(points, dimension)

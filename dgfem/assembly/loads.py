@@ -30,7 +30,7 @@ class Placed:
 
     load: Load
     key: Key
-    members: Array | None
+    members: Array
     factor: Array
 
     @property

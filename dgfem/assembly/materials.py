@@ -12,6 +12,10 @@ from dgfem.mesh.mesh import Mesh
 VOIGT = np.array([[0, 3, 5], [3, 1, 4], [5, 4, 2]])
 """The place of tensor entry (i, j) among the six."""
 ZZ = 2
+NORMAL = np.array([1.0, 1, 1, 0, 0, 0])
+POINTWISE_LAMBDA = 4.0
+"""Degree 1 has too few modes to keep its volume at every point, and would lock. So the automatic DG method applies
+lambda beyond this many mu, that is for nu above 0.4, to each cell's mean divergence and each facet's mean jump."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,9 @@ class Materials:
 
     index: Array
     stiffness: Array
-    """(material, 6, 6). In plane stress the zz strain is eliminated, so its row and column are zero."""
+    """(material, 6, 6), less `volumetric`. In plane stress the zz strain is eliminated: its row and column are zero."""
+    volumetric: Array
+    """The part of lambda that sees only means."""
     thinning: Array
     """(material, 6): the zz strain that goes with the others in plane stress; otherwise zero."""
     lame: Array
@@ -38,14 +44,17 @@ def assign_materials(case: Case, mesh: Mesh) -> Materials:
     young, poisson = np.array([(material.E, material.nu) for material in case.materials]).T
     mu = young / (2 + 2 * poisson)
     lam = 2 * mu * poisson / (1 - (1 if case.model == "plane_stress" else 2) * poisson)
-    normal = np.array([1.0, 1, 1, 0, 0, 0])
-    stiffness = lam[:, None, None] * np.outer(normal, normal) + mu[:, None, None] * np.diag(1 + normal)
+    choice = case.discretization
+    would_lock = choice.degree == 1 and choice.method != "continuous" and choice.penalty == "auto"
+    pointwise = np.minimum(lam, POINTWISE_LAMBDA * mu) if would_lock else lam
+    stiffness = np.multiply.outer(pointwise, np.outer(NORMAL, NORMAL)) + np.multiply.outer(mu, np.diag(1 + NORMAL))
     thinning = np.zeros((len(mu), 6))
     if case.model == "plane_stress":
         stiffness[:, ZZ] = stiffness[:, :, ZZ] = 0
         thinning[:, :2] = (poisson / (poisson - 1))[:, None]
     density = np.array([material.density or np.nan for material in case.materials])
-    return Materials(_cell_materials(case, mesh), stiffness, thinning, np.column_stack([lam, mu]), density)
+    index = _cell_materials(case, mesh)
+    return Materials(index, stiffness, lam - pointwise, thinning, np.column_stack([lam, mu]), density)
 
 
 def _cell_materials(case: Case, mesh: Mesh) -> Array:

@@ -29,27 +29,18 @@ class Penalty:
     absolute: float
     exponent: float
     automatic: float
-    pointwise: Array
-    """(material, a, k, b, l): the part of C whose facet terms are integrated point by point."""
-    volumetric: Array
-    """(material,): the rest of C, a lambda that sees only the facet means of divergence and normal jump."""
     moduli: Array
     """(material,): the stiffness that weighs the flux average."""
 
     @classmethod
-    def of(cls, choice: Discretization, materials: Materials, dimension: int) -> "Penalty":
+    def of(cls, choice: Discretization, materials: Materials) -> "Penalty":
         absolute = 0.0 if isinstance(choice.penalty, str) else choice.penalty * choice.penalty_factor
         lam, mu = materials.lame.T
-        # Degree 1 has too few modes to keep its volume and also match normal jumps point by point: it would lock.
-        volumetric = lam.clip(min=0) * (not absolute and choice.degree == 1)
-        identities = np.multiply.outer(np.eye(dimension), np.eye(dimension))
         return cls(
             theta=THETA[choice.method],
             absolute=absolute,
             exponent=choice.penalty_exponent,
             automatic=0.0 if absolute else MARGIN * choice.penalty_factor,
-            pointwise=materials.tensor(dimension) - np.multiply.outer(volumetric, identities),
-            volumetric=volumetric,
             moduli=lam + 2 * mu,
         )
 

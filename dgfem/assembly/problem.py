@@ -34,7 +34,7 @@ class Problem:
         materials, supports = assign_materials(case, mesh), Supports(case, mesh)
         loads = Loads(case, space, materials)
         check_held(mesh, supports)
-        penalty = Penalty.of(choice, materials, mesh.dimension)
+        penalty = Penalty.of(choice, materials)
         return cls(case, space, materials, penalty, supports, supports.batches(SideTables(space)), loads)
 
     @cached_property

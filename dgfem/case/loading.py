@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from dgfem.case.model import Case
@@ -50,7 +51,7 @@ class Source:
         node, line = self.document, None
         with contextlib.suppress(AttributeError, LookupError, TypeError):
             for part in key:
-                line, node = (node.lc.item(part) if isinstance(node, list) else node.lc.key(part))[0], node[part]
+                line, node = node.lc.data[part][0], node[part]
         if not self.path:
             return ""
         return str(self.path) if line is None else f"{self.path}, line {line + 1}"

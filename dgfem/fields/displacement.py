@@ -1,13 +1,15 @@
 """A displacement field, and its strain and stress."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from dgfem.assembly.materials import VOIGT, ZZ, Materials
+from dgfem.assembly.materials import NORMAL, VOIGT, ZZ, Materials
 from dgfem.mesh.cell_types import Array, CellType, lagrange_basis
 from dgfem.mesh.mapping import adjugate, determinant, differentiate, interpolate
 from dgfem.spaces.space import Space
+from dgfem.spaces.tables import CellPoints, cell_quadrature
 
 DEGENERATE = 1e-3
 """Where the Jacobian determinant falls to this share of its value at the centre, strain is taken further in."""
@@ -32,10 +34,12 @@ class Displacement:
             safe = self._gradients(cell_type, cells[rows], np.vstack([cell_type.centre, inside]))
             gradients[degenerate], determinants[degenerate] = (array[degenerate[rows]] for array in safe)
         strain, stress = self.strain_and_stress(cells, gradients[:, 1:] / determinants[:, 1:, None, None])
+        if (bulk := self.materials.volumetric[self.materials.index[cells]]).any():
+            stress += np.multiply.outer(bulk * self.dilatation[cells], NORMAL)[:, None]
         return interpolate(values, self.nodal[cells, : values.shape[1]]), strain * TENSOR_SHEAR, stress
 
     def strain_and_stress(self, cells: Array, gradients: Array) -> tuple[Array, Array]:
-        """Return (cell, point, 6) engineering strain and stress, for (cell, point, component, axis) gradients."""
+        """Return (cell, point, 6) engineering strain and its pointwise stress, from (cell, point, d, d) gradients."""
         strain = np.zeros((*gradients.shape[:2], 6))
         for a, k in np.ndindex(gradients.shape[2:]):
             strain[..., VOIGT[a, k]] += gradients[..., a, k]
@@ -43,19 +47,32 @@ class Displacement:
         strain[..., ZZ] += (strain @ self.materials.thinning[index, :, None])[..., 0]
         return strain, strain @ self.materials.stiffness[index]
 
-    def scaled_gradients(self, cells: Array, reference_gradients: Array, jacobians: Array) -> Array:
-        """Return the (cell, point, component, axis) gradient times the Jacobian determinant."""
+    def gradients(self, at: CellPoints) -> Array:
+        """Return the (cell, point, component, axis) gradient."""
+        scaled = self._scaled_gradients(at.cells, at.reference_gradients, at.jacobians)
+        return scaled / determinant(at.jacobians)[..., None, None]
+
+    @cached_property
+    def dilatation(self) -> Array:
+        """Each cell's mean divergence."""
+        means = np.empty(len(self.nodal))
+        for at in cell_quadrature(self.space):
+            means[at.cells] = np.einsum("cq,cqaa->c", at.weights, self.gradients(at)) / at.weights.sum(axis=1)
+        return means
+
+    def _scaled_gradients(self, cells: Array, reference_gradients: Array, jacobians: Array) -> Array:
+        """Return the gradient times the Jacobian determinant."""
         local = differentiate(reference_gradients, self.nodal[cells, : reference_gradients.shape[1]])
-        return multiply(local, adjugate(jacobians))
+        return _multiply(local, adjugate(jacobians))
 
     def _gradients(self, cell_type: CellType, cells: Array, reference: Array) -> tuple[Array, Array]:
         mesh = self.space.mesh
         jacobians = differentiate(lagrange_basis(cell_type, mesh.order, reference)[1], mesh.nodes_of(cell_type, cells))
         gradients = lagrange_basis(cell_type, self.space.degree, reference)[1]
-        return self.scaled_gradients(cells, gradients, jacobians), determinant(jacobians)
+        return self._scaled_gradients(cells, gradients, jacobians), determinant(jacobians)
 
 
-def multiply(left: Array, right: Array) -> Array:
+def _multiply(left: Array, right: Array) -> Array:
     """Return the products of many tiny matrices; `@` pays a call for each."""
     result = np.empty_like(left)
     for i, j in np.ndindex(left.shape[-2:]):

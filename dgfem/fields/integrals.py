@@ -7,14 +7,14 @@ import numpy as np
 from dgfem.case.expression import evaluate_vector
 from dgfem.fields.displacement import Displacement
 from dgfem.mesh.cell_types import Array
-from dgfem.mesh.mapping import determinant, interpolate
+from dgfem.mesh.mapping import interpolate
 from dgfem.spaces.tables import CellPoints, cell_quadrature
 
 ERROR_EXTRA_DEGREE = 6
 
 
 def strain_energy(field: Displacement) -> float:
-    return sum(_work(field, at, _gradients(field, at)) for at in cell_quadrature(field.space)) / 2
+    return sum(_work(field, at, np.zeros((1, 1, 1, 1))) for at in cell_quadrature(field.space)) / 2
 
 
 def error_norms(field: Displacement, exact: list[float | str]) -> tuple[float, float]:
@@ -26,14 +26,14 @@ def error_norms(field: Displacement, exact: list[float | str]) -> tuple[float, f
         )
         square += float(np.einsum("cq,cqa,cqa->", at.weights, error, error))
         slopes = np.stack([evaluate_vector(exact, at.points, key, axis) for axis in range(len(exact))], axis=-1)
-        work += _work(field, at, _gradients(field, at) - slopes)
+        work += _work(field, at, slopes)
     return math.sqrt(square), math.sqrt(work)
 
 
-def _gradients(field: Displacement, at: CellPoints) -> Array:
-    scaled = field.scaled_gradients(at.cells, at.reference_gradients, at.jacobians)
-    return scaled / determinant(at.jacobians)[..., None, None]
-
-
-def _work(field: Displacement, at: CellPoints, gradients: Array) -> float:
-    return float(np.einsum("cq,cqv,cqv->", at.weights, *field.strain_and_stress(at.cells, gradients)))
+def _work(field: Displacement, at: CellPoints, reference: Array) -> float:
+    """Return the integral of stress : strain, for the field less one with these (cell, point, d, d) gradients."""
+    strain, stress = field.strain_and_stress(at.cells, field.gradients(at) - reference)
+    density = np.einsum("cqv,cqv->cq", strain, stress)
+    if (bulk := field.materials.volumetric[field.materials.index[at.cells]]).any():
+        density += bulk[:, None] * (field.dilatation[at.cells, None] - np.trace(reference, axis1=2, axis2=3)) ** 2
+    return float((at.weights * density).sum())

@@ -92,7 +92,7 @@ def _oriented(points: Array, block: CellBlock, order: int) -> tuple[Array, Array
     for cells in batches(np.arange(len(nodes)), gradients.size):
         jacobians = differentiate(gradients, nodes[cells])
         determinants = determinant(jacobians)
-        signs = np.sign(determinants[:, 0])
+        signs = np.where(determinants[:, 0] < 0, -1, 1)
         determinants *= signs[:, None]
         flat = ~(determinants[:, 0] > FLAT * np.abs(jacobians[:, 0]).max(axis=(1, 2)) ** cell_type.dimension)
         sorted_vertices = np.sort(vertices[cells], axis=1)
@@ -100,7 +100,7 @@ def _oriented(points: Array, block: CellBlock, order: int) -> tuple[Array, Array
         tangled = determinants.min(axis=1) < -FOLDED * determinants.max(axis=1)
         if (bad := cells[flat | tangled]).size:
             label = bad[0] + 1 if block.labels is None else block.labels[bad[0]]
-            fault = "is collapsed" if flat[bad[0] - cells[0]] else "is tangled or has a re-entrant corner"
+            fault = "is tangled or has a re-entrant corner" if tangled[bad[0] - cells[0]] else "is collapsed"
             place = point_text(points[vertices[bad[0]]].mean(axis=0))
             raise InputError(f"{cell_type.name} {label}, near {place}, {fault}; mesh that place again")
         mirrored = cells[signs < 0]

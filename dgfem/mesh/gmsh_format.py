@@ -55,7 +55,7 @@ class _Numbers:
 
     def __init__(self, content: bytes, start: int, end: int, binary: bool) -> None:
         self.binary, self.position = binary, 0
-        self.data = memoryview(content)[start:end] if binary else np.fromstring(content[start:end], sep=" ")
+        self.data: Array = memoryview(content)[start:end] if binary else np.fromstring(content[start:end], sep=" ")
 
     def take(self, dtype: str | list[tuple[str, str, int]], count: int) -> Array:
         if count < 0:

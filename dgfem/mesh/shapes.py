@@ -91,7 +91,7 @@ def _direction(degrees: Array) -> Array:
 
 
 def _ring_map(radii: list[float], angle: float, cells: list[int]) -> Callable[[Array], Array]:
-    ring_radii = np.geomspace(*radii, cells[0] + 1)
+    ring_radii = np.geomspace(radii[0], radii[1], cells[0] + 1)
 
     def place(grid: Array) -> Array:
         radius = np.interp(grid[..., 0], np.arange(cells[0] + 1), ring_radii)

@@ -66,7 +66,7 @@ def write_results(stage: Path, result: Result) -> None:
 
 def write_resolved(stage: Path, case: Case, case_folder: Path, settings: Settings) -> None:
     """Write the case with the solver's choices, and with its mesh path as seen from the result folder."""
-    solver = SolverChoice(**vars(settings) | {"max_iterations": settings.max_iterations or "auto"})
+    solver = SolverChoice.model_validate(vars(settings) | {"max_iterations": settings.max_iterations or "auto"})
     mesh = case.mesh
     if mesh.file:
         path = Path(os.path.relpath((case_folder / mesh.file).resolve(), stage.parent.resolve()))
