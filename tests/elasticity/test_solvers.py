@@ -1,0 +1,106 @@
+"""The solvers on elasticity: iteration counts that ignore size and penalty, and answers that match a direct solve."""
+
+import pytest
+
+from hybridsolve import solver
+from models import MESHES, cantilever, difference, run
+
+MULTILEVEL = "solver={method: cg, preconditioner: multilevel}"
+DIRECT = "solver={method: cholesky}"
+PENALTIES = ["penalty_factor=1", "penalty_factor=100", "penalty_factor=1e4", "penalty=1000", "penalty=1e5"]
+
+
+@pytest.mark.parametrize("penalty", PENALTIES[:3])
+@pytest.mark.parametrize("count", [8, 48, 200])
+@pytest.mark.parametrize("cell", ["triangle", "quad"])
+def test_multilevel_on_a_square(device, cell, count, penalty):
+    result = run(cantilever(cell, count), device, MULTILEVEL, f"discretization.{penalty}")
+    assert result.solver.iterations <= 25
+    if count < 100:
+        assert difference(result, run(cantilever(cell, count), device, DIRECT, f"discretization.{penalty}")) < 1e-6
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("dirichlet", ["weak", "strong"])
+def test_multilevel_on_the_inclusion(device, dirichlet, penalty):
+    settings = f"discretization.{penalty}", f"discretization.dirichlet={dirichlet}"
+    small = run("inclusion", device, MULTILEVEL, *settings)
+    assert small.solver.iterations <= 35
+    assert difference(small, run("inclusion", device, DIRECT, *settings)) < 1e-6
+
+
+@pytest.mark.parametrize("penalty", [PENALTIES[0], *PENALTIES[2:]])
+def test_multilevel_on_the_large_inclusion(device, penalty):
+    result = run("inclusion", device, MULTILEVEL, "mesh.cells=[350, 160]", f"discretization.{penalty}", "exact=null")
+    assert result.cells == 62_400
+    assert result.solver.iterations <= 35
+    assert result.load_cases["default"].probes["rim"].displacement[0] == pytest.approx(600 / 3201, rel=1e-4)
+
+
+def test_multilevel_on_curved_quadratic_tetrahedra(device):
+    assert run("le10_clamped", device, MULTILEVEL).solver.iterations <= 50
+
+
+@pytest.mark.parametrize("cell", ["triangle", "quad"])
+def test_multilevel_on_stretched_cells(device, cell):
+    assert run(cantilever(cell, 60), device, MULTILEVEL, "mesh.size=[1, 0.1]").solver.iterations <= 25
+
+
+@pytest.mark.parametrize("discretization", ["{}", "{dirichlet: strong}", "{method: continuous}", "{degree: 1}"])
+def test_multilevel_with_slanted_supports(device, discretization):
+    case = cantilever(
+        "quad",
+        1,
+        mesh={"shape": "annulus", "radii": [1, 2], "angle": 50, "cells": [20, 24]},
+        supports=[{"boundary": ["left", "outer"], "displacement": {"normal": 0}}],
+    )
+    result = run(case, device, MULTILEVEL, f"discretization={discretization}")
+    assert result.solver.iterations <= 25
+    assert difference(result, run(case, device, DIRECT, f"discretization={discretization}")) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("method", "choice"),
+    [
+        *(("sipg", f"{{preconditioner: {name}}}") for name in ("none", "jacobi", "block_jacobi", "amg")),
+        ("sipg", "{method: cg, format: csr}"),
+        ("nipg", "{method: gmres}"),
+        ("iipg", "{method: bicgstab}"),
+        ("continuous", "{preconditioner: amg}"),
+    ],
+)
+def test_every_solver_matches_a_direct_one_on_a_mixed_mesh(device, method, choice):
+    case = cantilever(
+        "quad",
+        1,
+        mesh={"file": MESHES / "mixed_tri_quad.msh", "refine": 1},
+        discretization={"method": method, "degree": 1},
+        supports=[{"boundary": "left", "displacement": ["0.1 * y", 1]}],
+    )
+    assert difference(run(case, device, f"solver={choice}"), run(case, device, "solver.method=lu")) < 1e-6
+
+
+def test_prescribed_values_times_a_large_penalty_hide_no_error(device):
+    settings = "mesh.cells=[12, 8]", "discretization.penalty=1e6"
+    jacobi = run("inclusion", device, "solver.preconditioner=jacobi", *settings)
+    assert difference(jacobi, run("inclusion", device, DIRECT, *settings)) < 1e-6
+
+
+def test_auto_factors_what_is_small_or_nearly_incompressible():
+    assert run(cantilever("quad", 10)).solver.method == "cholesky"
+    assert run(cantilever("quad", 10), "cpu", "discretization.method=nipg").solver.method == "lu"
+    assert run(cantilever("quad", 90)).solver.preconditioner == "multilevel"
+    assert run(cantilever("quad", 90), "cpu", "materials.0.nu=0.4999").solver.method == "cholesky"
+
+
+def test_auto_turns_to_a_factorisation_when_iterations_stall(device, monkeypatch):
+    monkeypatch.setattr(solver, "PATIENCE", 2)
+    monkeypatch.setattr(solver, "SMALL_UNKNOWNS", 0)
+    result = run(cantilever("quad", 10), device)
+    assert result.solver.method == "cholesky"
+    assert result.solver.residual < 1e-11
+
+
+def test_multilevel_factors_its_continuous_level_when_nearly_incompressible(device):
+    case = cantilever("quad", 40, materials=[{"E": 1, "nu": 0.4999}], discretization={"degree": 1, "penalty": 1e7})
+    assert run(case, device, MULTILEVEL).solver.iterations <= 25

@@ -1,0 +1,46 @@
+"""`solution.vtu` as VTK reads and interpolates it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import dgfem
+from dgfem.mesh.gmsh import read_gmsh
+from dgfem.results.vtu import write_vtu
+from models import CELLS, MESHES, cantilever, dimension_of, solve_on, unit_box
+
+pyvista = pytest.importorskip("pyvista")
+vtk_core = pytest.importorskip("vtkmodules.vtkCommonCore")
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("cell", CELLS)
+def test_vtk_interpolates_what_a_probe_finds(tmp_path, cell, degree):
+    dimension = dimension_of(cell)
+    raw = unit_box(cell, 2 if dimension == 2 else 1, distortion=0.1, curved=True)
+    case = {"discretization": {"degree": degree}, "loads": [{"body_force": ["sin(5 * x)"] * dimension}]}
+    write_vtu(tmp_path / "solution.vtu", solve_on(raw, **case).fields)
+    grid = pyvista.read(tmp_path / "solution.vtu")
+    points, values = {}, {}
+    for index in range(grid.n_cells):
+        vtk_cell, point = grid.GetCell(index), [0.0] * 3
+        weights = [0.0] * vtk_cell.GetNumberOfPoints()
+        vtk_cell.EvaluateLocation(vtk_core.reference(0), [0.13, 0.29, 0.41 * (dimension == 3)], point, weights)
+        nodes = [vtk_cell.GetPointId(k) for k in range(len(weights))]
+        points[str(index)], values[str(index)] = point[:dimension], weights @ grid["displacement"][nodes]
+    for name, probe in solve_on(raw, probes=points, **case).probes.items():
+        assert_allclose(values[name][:dimension], probe.displacement, atol=1e-11)
+    assert (grid.compute_cell_sizes()["Area" if dimension == 2 else "Volume"] > 0).all()
+
+
+def test_the_file_keeps_jumps_regions_and_the_users_cell_order(tmp_path):
+    path = MESHES / "mixed_tri_quad.msh"
+    fields = dgfem.run(cantilever("quad", 1, mesh=path), out=tmp_path).load_cases["default"].fields
+    grid, raw = pyvista.read(tmp_path / "solution.vtu"), read_gmsh(path)
+    for name in ("displacement", "stress", "strain", "von_mises"):
+        assert_array_equal(grid[name], getattr(fields, name))
+    assert set(grid["region"]) == {raw.regions[0].number}
+    centres = np.vstack([raw.points[block.vertices].mean(axis=1) for block in raw.blocks])
+    assert_allclose(grid.cell_centers().points[:, :2], centres, atol=1e-12)
+    places, values = (len(np.unique(array.round(9), axis=0)) for array in (grid.points, grid["displacement"]))
+    assert places < values == grid.n_points

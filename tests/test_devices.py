@@ -1,0 +1,77 @@
+"""Every CUDA kernel compiles, the two devices agree, and `auto` chooses between them."""
+
+import importlib
+import pkgutil
+
+import pytest
+
+import dgfem
+import hybridsolve
+from hybridsolve.backend import choice, cuda_source
+from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.backend.kernel import Kernel, SizedKernel
+from models import CELLS, cantilever, difference, run
+
+
+def kernel_names():
+    names = set()
+    for package in (dgfem, hybridsolve):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if not module.name.endswith(("__main__", ".gpu")):
+                members = vars(importlib.import_module(module.name))
+                names |= {name for name, member in members.items() if isinstance(member, Kernel | SizedKernel)}
+    return names
+
+
+def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch):
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    launches, launch = set(), CpuBackend.launch
+
+    def record(backend, kernel, count, *arguments, lanes=1):
+        launches.add((kernel, cuda_source.signature(arguments)))
+        assert all(argument.flags.c_contiguous for argument in arguments if getattr(argument, "ndim", 0))
+        launch(backend, kernel, count, *arguments, lanes=lanes)
+
+    monkeypatch.setattr(CpuBackend, "launch", record)
+    run(cantilever("quad", 16), "cpu", "solver.method=cg", "discretization.dirichlet=strong")
+    run(cantilever("quad", 2), "cpu", "solver.preconditioner=jacobi")
+    run(cantilever("tetra", 2), "cpu", "solver.method=cg", "discretization.degree=2")
+    assert {kernel.name for kernel, _ in launches} == kernel_names()
+
+    options = [option.encode() for option in (*cuda_source.OPTIONS, "--gpu-architecture=sm_90")]
+    for kernel, types in launches:
+        _, program = nvrtc.nvrtcCreateProgram(cuda_source.source(kernel, types).encode(), b"kernel.cu", 0, [], [])
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+        log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+        nvrtc.nvrtcGetProgramLog(program, log)
+        assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, f"{kernel.name}: {log.decode()}"
+
+
+@pytest.mark.parametrize("method", ["sipg", "nipg", "continuous"])
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("cell", CELLS)
+def test_devices_agree_to_the_solvers_tolerance(gpu, cell, degree, method):
+    count = (48 if cell in ("triangle", "quad") else 9) // degree
+    case = cantilever(cell, count, discretization={"method": method, "degree": degree})
+    on_cpu, on_gpu = (run(case, device, "solver.preconditioner=multilevel") for device in ("cpu", gpu))
+    assert on_gpu.device == "gpu"
+    assert abs(on_gpu.solver.iterations - on_cpu.solver.iterations) <= 2
+    assert difference(on_gpu, on_cpu) < 1e-8
+
+
+def test_a_gpu_solve_repeats_bit_for_bit(gpu):
+    assert difference(*(run(cantilever("triangle", 100), gpu) for _ in range(2))) == 0
+
+
+def test_auto_takes_the_gpu_for_large_work_that_fits(gpu):
+    large = choice.GPU_BREAK_EVEN_ENTRIES
+    assert choice.choose_backend("auto", large).name == "gpu"
+    assert choice.choose_backend("auto", large - 1).name == "cpu"
+    assert choice.choose_backend("auto", large, peak_bytes=10**15).name == "cpu"
+
+
+def test_without_a_gpu_auto_takes_the_cpu_and_gpu_is_an_error(monkeypatch):
+    monkeypatch.setattr(choice, "missing_gpu", lambda: "CUDA sees no device")
+    assert choice.choose_backend("auto", 10**12).name == "cpu"
+    with pytest.raises(dgfem.InputError, match="'gpu' was asked for, but CUDA sees no device"):
+        dgfem.run(cantilever("quad", 2), device="gpu")
