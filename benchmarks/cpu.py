@@ -1,0 +1,76 @@
+"""dgfem on two CPU threads beside NGSolve: SIPG of degree 1 on a square and on a cube, about 500,000 unknowns each.
+
+usage: python benchmarks/cpu.py
+Needs the `bench` extra. Every run is a process of its own, so its peak memory is its own; times include the mesh.
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+REPEATS, THREADS = 3, "2"
+P_MODULUS = 0.7 / (1.3 * 0.4)
+PEER = Path(__file__).parent / "peers" / "ngsolve_sipg.py"
+# Dimension: cells along a side, the peer's penalty over (lambda + 2 mu) / h, and its methods.
+# Its direct solver is left out in 3D, where it takes minutes and 11 GB.
+PROBLEMS = {2: (250, 4, ["aux", "auxadd", "auxamg", "direct"]), 3: (19, 12, ["auxadd", "aux", "auxamg"])}
+
+
+def measure_dgfem(dimension, penalty):
+    from timing import timed_solve
+
+    def case(count):
+        return {
+            "mesh": {"shape": "rectangle" if dimension == 2 else "box", "cells": [count] * dimension},
+            "model": "plane_strain" if dimension == 2 else None,
+            "discretization": {"degree": 1, "penalty": "auto" if penalty == "auto" else factor * P_MODULUS * count},
+            "materials": [{"E": 1, "nu": 0.3}],
+            "supports": [{"boundary": "left", "displacement": [0] * dimension}],
+            "loads": [{"body_force": [0] * (dimension - 1) + [-1]}],
+            "solver": {"method": "cg"},
+        }
+
+    count, factor, _ = PROBLEMS[dimension]
+    timed_solve(case(count // 2), "cpu")  # loads the compiled kernels
+    system, solution, seconds = timed_solve(case(count), "cpu")
+    return seconds | {
+        "total": seconds["total"] + seconds["mesh"],
+        "iterations": solution.iterations,
+        "residual": solution.residual,
+        "compliance": float(system.load @ solution.x),
+        "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+    }
+
+
+def fastest(*arguments):
+    line, environment = (
+        [sys.executable, *map(str, arguments)],
+        os.environ | dict.fromkeys(("THREADS", "NUMBA_NUM_THREADS"), THREADS),
+    )
+    runs = [json.loads(subprocess.check_output(line, env=environment).splitlines()[-1]) for _ in range(REPEATS)]
+    return min(runs, key=lambda run: run["total"])
+
+
+def compare(dimension):
+    count, _, methods = PROBLEMS[dimension]
+    rows = {f"NGSolve {method}": fastest(PEER, dimension, count, method) for method in methods}
+    best = min(row["total"] for row in rows.values())
+    rows |= {f"dgfem, {penalty} penalty": fastest(__file__, dimension, penalty) for penalty in ("scalar", "auto")}
+    print(f"\n{dimension}D{'':21}  mesh assemble setup solve  total  speed-up  iterations  MiB  residual  b.x")
+    for name, row in rows.items():
+        stages = "".join(f"{row[stage]:7.2f}" for stage in ("mesh", "assemble", "setup", "solve", "total"))
+        print(
+            f"{name:22}{stages} {best / row['total']:8.1f}x {row.get('iterations', 0):10} {row['peak_rss_mb']:5}"
+            f"  {row['residual']:8.1e}  {row['compliance']:.7f}"
+        )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 3:
+        print(json.dumps(measure_dgfem(int(sys.argv[1]), sys.argv[2])))
+    else:
+        for problem in PROBLEMS:
+            compare(problem)
