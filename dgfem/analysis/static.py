@@ -109,8 +109,10 @@ def _warnings(problem: Problem, solution: Solution) -> list[str]:
 def _remedy(reason: Stop, case: Case) -> str:
     choice = case.discretization
     lowered = choice.penalty != "auto" or choice.penalty_factor < 1
-    if reason is Stop.INDEFINITE and lowered:
+    stiffest = max(material.E for material in case.materials)
+    excessive = not isinstance(choice.penalty, str) and choice.penalty > stiffest / np.finfo(float).eps
+    if reason is Stop.INDEFINITE and lowered and not excessive:
         return "the penalty is too small for this mesh: raise it, or use 'penalty: auto' with a factor of at least 1"
     if reason is Stop.MAX_ITERATIONS:
         return "raise solver.max_iterations, or leave solver.method and solver.preconditioner at auto"
-    return "check the supports, and look for an extreme penalty, stiffness contrast or cell shape"
+    return "check the supports, and look for an extreme penalty, stiffness contrast or slenderness"

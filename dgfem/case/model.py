@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, TypeAdapter, field_validator, model_validator
 
 from dgfem.case.expression import AXES
 from dgfem.case.values import AutoOrCount, AutoOrPositive, Count, Groups, Name, Number, Positive, Section, Value, Whole
@@ -20,10 +20,16 @@ SHAPE_KEYS = {
 }
 
 
+def _path(text: str) -> str:
+    if not text or any(character < " " for character in text):
+        raise ValueError(f"{text!r} is not a path; write it with forward slashes, or in single quotes")
+    return text
+
+
 class MeshSource(Section):
     """A Gmsh file or a built-in shape. `mesh: plate.msh` is short for `mesh: {file: plate.msh}`."""
 
-    file: str | None = None
+    file: Annotated[str, AfterValidator(_path)] | None = None
     """A Gmsh 2.2 or 4.1 file, relative to the case file."""
     shape: Literal["rectangle", "box", "annulus", "inclusion"] | None = None
     """A built-in shape."""
@@ -81,7 +87,7 @@ class Discretization(Section):
     """Polynomial degree, 1 to 3."""
     penalty: AutoOrPositive = "auto"
     """`auto`, or a number: eta = penalty / h^penalty_exponent, the same for every component."""
-    penalty_exponent: Number = 0.0
+    penalty_exponent: Annotated[Number, Field(ge=-5, le=5)] = 0.0
     """Goes with a numeric penalty; h is the smaller cell measure over facet measure."""
     penalty_factor: Positive = 1.0
     """Multiplies either kind of penalty."""

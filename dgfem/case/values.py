@@ -9,6 +9,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from dgfem.case.expression import parse
 from dgfem.errors import InputError, suggest
 
+LARGEST = 1e50
+"""Products and squares of numbers up to this, and down to its inverse, stay within double precision."""
+
 
 class Section(BaseModel):
     """A mapping that is closed to unknown keys."""
@@ -45,6 +48,8 @@ def _number(value: Any) -> float:
         raise ValueError(f"expected a number, not {_shown(value)}") from None
     if not math.isfinite(number):
         raise ValueError(f"expected a finite number, not {value}")
+    if number and not 1 / LARGEST <= abs(number) <= LARGEST:
+        raise ValueError(f"{number:g} is outside {1 / LARGEST:g} to {LARGEST:g} in size; choose other units")
     return number
 
 
@@ -97,7 +102,7 @@ def _shown(value: Any) -> str:
 Number: TypeAlias = Annotated[float, BeforeValidator(_number)]
 Positive: TypeAlias = Annotated[Number, AfterValidator(_positive), Field(json_schema_extra={"exclusiveMinimum": 0})]
 Whole: TypeAlias = Annotated[int, BeforeValidator(_whole_number)]
-Count: TypeAlias = Annotated[Whole, AfterValidator(_positive), Field(json_schema_extra={"minimum": 1})]
+Count: TypeAlias = Annotated[Whole, AfterValidator(_positive), Field(lt=2**31, json_schema_extra={"minimum": 1})]
 Value: TypeAlias = Annotated[float | str, PlainValidator(_expression, json_schema_input_type=float | str)]
 Name: TypeAlias = Annotated[str, BeforeValidator(_name, json_schema_input_type=str | int)]
 Groups: TypeAlias = Annotated[list[str], PlainValidator(_groups, json_schema_input_type=str | int | list[str | int])]

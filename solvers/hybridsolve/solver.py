@@ -1,9 +1,11 @@
 """Setting a solve up, what `auto` chooses, and running it to a verdict."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import combine, norm
 from hybridsolve.direct.superlu import SuperLU, factorization_work
@@ -67,7 +69,9 @@ class Solver:
     def solve(self, b: Array, start: Array | None = None, progress: Progress | None = None) -> Solution:
         """Return the solution for device vectors `b` and `start`, or raise `SolveError`."""
         backend = self.matrix.backend
-        if not norm(backend, b):
+        if not 0 < norm(backend, b) < math.inf:
+            if download(b).any():
+                raise SolveError(Stop.BREAKDOWN, "the right-hand side's norm is beyond double precision; rescale it")
             return Solution(backend.zeros(b.size), Stop.CONVERGED, 0, 0.0, self.settings)
         x = backend.zeros(b.size) if start is None else start.copy()
         monitor = Monitor(self.matrix, self._row_sums, b, x, self.settings.rtol, progress)

@@ -6,11 +6,11 @@ import scipy.spatial
 import skfem
 from numpy.testing import assert_allclose
 from skfem.helpers import ddot, dot, eye, mul, sym_grad, trace
-from skfem.io.meshio import INV_HEX_MAPPING
 
 from dgfem.assembly.elasticity import Assembler
 from dgfem.assembly.facet_form import FacetForm
 from dgfem.assembly.system import System
+from dgfem.mesh.cell_types import HEXAHEDRON, node_numbers
 from dgfem.mesh.gmsh import read_gmsh
 from hybridsolve.backend.base import download
 from models import CELLS, MESHES, dimension_of, lame, problem_on, unit_box
@@ -29,7 +29,8 @@ def skfem_system(problem, theta):
     """Return the textbook matrix and load in our numbering, for `left` held at u = x."""
     space, mesh = problem.space, problem.space.mesh
     name, dimension = mesh.cell_types[0].name, mesh.dimension
-    cells = mesh.cells[:, INV_HEX_MAPPING[:8]] if name == "hexahedron" else mesh.cells
+    hexahedron = node_numbers(HEXAHEDRON, 1, skfem.ElementHex1.doflocs)
+    cells = mesh.cells[:, hexahedron] if name == "hexahedron" else mesh.cells
     grid = SKFEM[name][0](np.ascontiguousarray(mesh.points.T), np.ascontiguousarray(cells.T))
     scalar = SKFEM[name][1][space.degree - 1]()
     element = skfem.ElementVector(scalar if space.continuous else skfem.ElementDG(scalar))

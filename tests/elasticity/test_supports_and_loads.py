@@ -109,6 +109,12 @@ def test_a_load_between_two_materials_and_one_on_a_roller_are_exact(device, degr
     assert result.probes["joint"].stress["xx"] == pytest.approx((4 + 0) / 2)
 
 
+def test_where_ignores_the_last_digits_of_coordinates():
+    noisy = unit_box("quad", 5, distortion=1e-14)
+    result = solve_on(noisy, loads=[{"where": "x == 1", "traction": [1, 0]}, {"where": "y <= 0", "traction": [0, 1]}])
+    assert result.reactions["left"] == pytest.approx([-1, -1])
+
+
 def test_two_supports_on_one_facet_each_get_their_own_reaction():
     supports = [{"boundary": "left", "displacement": {axis: 0}, "name": axis} for axis in "xy"]
     result = run(cantilever("quad", 4, supports=supports, loads=[{"body_force": [2, 3]}])).load_cases["default"]

@@ -62,6 +62,8 @@ def check_failure(case, arguments, status, message):
         ("2.1E+11", "-1", "materials.0.E: must be greater than 0"),
         ("2.1E+11", ".nan", "expected a finite number"),
         ("2.1E+11", "210 GPa", "expected a number, not '210 GPa'"),
+        ("2.1E+11", "1e300", "choose other units"),
+        ("plate.msh", r'"meshes\new.msh"', "write it with forward slashes"),
         ("2.1E+11", "true", "expected a number"),
         ("0.3", "0,3", "line 4: materials.0: a comma is not a decimal point"),
         ("[1e6, 0]", "[1,5, 0]", "needs 2 components here, not 3 (a decimal comma"),
@@ -115,6 +117,7 @@ def test_mistakes_in_the_file(case, command, old, new, message):
         ("--out plate.msh/results", 2, "plate.msh is a file"),
         ("--set solver.preconditioner=jacobi --set solver.max_iterations=5", 3, "did not converge"),
         ("--set discretization.penalty=1", 3, "the penalty is too small"),
+        ("--set discretization.penalty=1e40", 3, "extreme penalty"),
         ("--set discretization.penalty_factor=1e20", 3, "extreme penalty"),
     ],
 )

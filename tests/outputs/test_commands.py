@@ -82,7 +82,10 @@ def test_the_written_system_has_the_free_unknowns_and_the_right_energy(tmp_path,
         output={"matrix": True},
     )
     result = dgfem.run(case, out=tmp_path, device=device)
-    matrix, load = scipy.io.mmread(tmp_path / "A.mtx").tocsc(), scipy.io.mmread(tmp_path / "b.mtx").ravel()
+    matrix, load = (
+        scipy.io.mmread(tmp_path / "A.mtx", spmatrix=False).tocsc(),
+        scipy.io.mmread(tmp_path / "b.mtx").ravel(),
+    )
     assert matrix.shape[0] == result.unknowns == 2 * 7 * 9 - 2 * 7
     energy = np.dot(load, scipy.sparse.linalg.spsolve(matrix, load)) / 2
     assert energy == pytest.approx(result.load_cases["default"].strain_energy)

@@ -102,6 +102,12 @@ def test_what_cannot_work_is_refused(arguments, message):
         solve(**{"matrix": POISSON, "b": LOAD} | arguments)
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_load_whose_norm_is_out_of_range_gives_no_answer(scale):
+    with pytest.raises(SolveError, match="rescale"):
+        solve(POISSON, scale * LOAD)
+
+
 def test_cupy_matrices_are_accepted(gpu):
     import cupy
     import cupyx.scipy.sparse

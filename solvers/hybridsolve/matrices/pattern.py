@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridsolve.backend.base import Backend, download
-from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.backend.kernel import WARP, Array, lanes_for
 from hybridsolve.errors import SettingsError
 from hybridsolve.matrices import pattern_kernels as kernels
 
 MOST_BLOCKS = np.iinfo(np.int32).max
+SCAN_CHUNK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +34,14 @@ class Pattern:
 
     @classmethod
     def _allocate(cls, backend: Backend, counts: Array, columns: int) -> "Pattern":
-        indptr = np.zeros(counts.size + 1, np.int64)
-        np.cumsum(download(counts), out=indptr[1:])
-        check_size(int(indptr[-1]))
-        return cls(backend, backend.upload(indptr, np.int32), backend.empty(int(indptr[-1]), np.int32), columns)
+        chunks = -(-counts.size // SCAN_CHUNK)
+        totals, indptr = backend.empty(chunks), backend.zeros(counts.size + 1, np.int32)
+        backend.launch(kernels.chunk_totals, chunks, counts, counts.size, SCAN_CHUNK, totals, lanes=WARP)
+        starts = np.r_[0, np.cumsum(download(totals))]
+        check_size(int(starts[-1]))
+        arguments = counts, counts.size, SCAN_CHUNK, backend.upload(starts, np.int32), indptr
+        backend.launch(kernels.running_totals, chunks, *arguments)
+        return cls(backend, indptr, backend.empty(int(starts[-1]), np.int32), columns)
 
     @property
     def rows(self) -> int:

@@ -1,5 +1,20 @@
 constexpr int NO_COLUMN = 0x7fffffff;
 
+__device__ void chunk_totals(Thread t, const int* counts, long long size, long long chunk, double* totals) {
+    double total = 0;
+    for (long long row = t.item * chunk + t.lane; row < min(size, (t.item + 1) * chunk); row += t.width)
+        total += counts[row];
+    total = t.sum(total);
+    if (t.lane == 0) totals[t.item] = total;
+}
+
+__device__ void running_totals(Thread t, const int* __restrict__ counts, long long size, long long chunk,
+                               const int* starts, int* __restrict__ indptr) {
+    int total = starts[t.item];
+    for (long long row = t.item * chunk; row < min(size, (t.item + 1) * chunk); ++row)
+        indptr[row + 1] = total += counts[row];
+}
+
 __device__ void table_rows(Thread t, const int* table, int width, int diagonal, int fill, int* indptr, int* indices) {
     const int row = t.item;
     int count = 0;

@@ -15,6 +15,23 @@ def _insert_sorted(indices: Array, first: int, last: int, column: int) -> None:
 
 
 @Kernel
+def chunk_totals(start: int, stop: int, counts: Array, size: int, chunk: int, totals: Array) -> None:
+    for part in range(start, stop):
+        total = 0
+        for row in range(part * chunk, min(size, (part + 1) * chunk)):
+            total += counts[row]
+        totals[part] = total
+
+
+@Kernel
+def running_totals(start: int, stop: int, counts: Array, size: int, chunk: int, starts: Array, indptr: Array) -> None:
+    total = np.int64(starts[start])
+    for row in range(start * chunk, min(size, stop * chunk)):
+        total += counts[row]
+        indptr[row + 1] = total
+
+
+@Kernel
 def table_rows(
     start: int, stop: int, table: Array, width: int, diagonal: int, fill: int, indptr: Array, indices: Array
 ) -> None:
