@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dgfem.analysis.modal import check_count, solve_modes, summarize_modes
 from dgfem.analysis.progress import Listener, Stages
 from dgfem.analysis.result import Result
 from dgfem.analysis.sizing import Size, backend_for
-from dgfem.analysis.static import solve_system, solver_settings, summarize
-from dgfem.assembly.problem import Problem
+from dgfem.analysis.static import solve_system, summarize
+from dgfem.assembly.problem import Body, Problem
+from dgfem.assembly.stiffness import Stiffness
 from dgfem.case.loading import Source, load_case
 from dgfem.case.model import Case
+from dgfem.case.solvers import EigenChoice, SolverChoice
 from dgfem.errors import InputError, SolveFailure
 from dgfem.fields.probes import Location, locate_probes
 from dgfem.mesh.building import build_mesh
@@ -21,7 +24,9 @@ from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
 from dgfem.results.vtu import write_vtu
 from hybridsolve.backend.base import Backend
+from hybridsolve.eigensolver import check_eigen_settings
 from hybridsolve.errors import SettingsError
+from hybridsolve.inverses import check_settings
 from hybridsolve.settings import Device
 
 CaseInput = str | os.PathLike[str] | Mapping[str, Any]
@@ -31,7 +36,7 @@ CaseInput = str | os.PathLike[str] | Mapping[str, Any]
 class Plan:
     """A case that has passed every check short of assembly."""
 
-    problem: Problem
+    problem: Body
     probes: dict[str, Location]
     size: Size
     backend: Backend
@@ -55,34 +60,34 @@ def execute(
     try:
         with source.placing_errors():
             plan = prepare(case, source, device, stages)
-            system, solution = solve_system(plan.problem, plan.backend, stages)
-            with stages.timing("output"):
-                result = summarize(system, solution, plan.probes, stages)
+            with plan.backend.capped(case.solver.settings.device_memory):
+                system, resolved, result = _analyze(plan, stages)
         if out:
             with folder.staging(out) as stage:
                 with stages.timing("output"):
                     if case.output.fields:
-                        write_vtu(stage / "solution.vtu", result.load_cases["default"].fields)
+                        write_vtu(stage / "solution.vtu", result.fields or result.load_cases["default"].fields)
                     if case.output.matrix:
                         write_system(stage, system)
-                    folder.write_resolved(stage, case, source.folder, solution.settings)
-                result = replace(result, timings=stages.timings())
-                folder.write_results(stage, result)
-            return result
+                    folder.write_resolved(stage, resolved, source.folder)
+                timings = stages.timings()
+                folder.write_results(stage, replace(result, timings=timings))
+            return replace(result, timings=timings)
     except MemoryError:
+        capped = ", or raise solver.device_memory" * (case.solver.device_memory != "auto")
         raise SolveFailure(
-            "the run ran out of memory; use an iterative solver, fewer cells or a lower degree"
+            f"the run ran out of memory; use an iterative solver, fewer cells or a lower degree{capped}"
         ) from None
     return replace(result, timings=stages.timings())
 
 
 def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
-    solver_settings(case)
+    _check_solver(case)
     chosen: list[tuple[Size, Backend]] = []
 
     def choose(counts: dict[CellType, int]) -> None:
-        size = Size.of(counts, case.discretization)
-        chosen.append((size, backend_for(size, device)))
+        size = Size.of(counts, case)
+        chosen.append((size, backend_for(size, device, case.solver.settings.device_memory)))
 
     try:
         with stages.timing("mesh"):
@@ -90,4 +95,31 @@ def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
     except SettingsError as error:
         raise InputError(str(error)) from None
     with stages.timing("assemble"):
-        return Plan(Problem.of(case, mesh), locate_probes(mesh, case.probes), *chosen[0])
+        problem = (Body if case.is_eigenproblem else Problem).of(case, mesh)
+        if case.is_eigenproblem:
+            check_count(problem)
+        return Plan(problem, locate_probes(mesh, case.probes), *chosen[0])
+
+
+def _check_solver(case: Case) -> None:
+    settings, symmetric = case.solver.settings, case.discretization.method not in ("nipg", "iipg")
+    try:
+        if case.is_eigenproblem:
+            check_eigen_settings(case.eigen.settings, settings)
+        check_settings(settings, symmetric, has_coarse_spaces=True, has_coordinates=True)
+    except SettingsError as error:
+        raise InputError(str(error), ("solver", "method")) from None
+
+
+def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness, Case, Result]:
+    """Return the matrices, the case with what `auto` chose, and the result."""
+    case = plan.problem.case
+    if isinstance(plan.problem, Problem):
+        system, solution = solve_system(plan.problem, plan.backend, stages)
+        with stages.timing("output"):
+            resolved = case.model_copy(update={"solver": SolverChoice.of(solution.settings)})
+            return system, resolved, summarize(system, solution, plan.probes, stages)
+    matrices, pairs = solve_modes(plan.problem, plan.backend, stages)
+    with stages.timing("output"):
+        choices = {"solver": SolverChoice.of(pairs.settings), "eigen": EigenChoice(**vars(pairs.eigen))}
+        return matrices, case.model_copy(update=choices), summarize_modes(matrices, pairs, plan.probes, stages)

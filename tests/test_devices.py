@@ -7,9 +7,11 @@ import pytest
 
 import dgfem
 import hybridsolve
+from hybridsolve import gallery, inverses
 from hybridsolve.backend import choice, cuda_source
 from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.backend.kernel import Kernel, SizedKernel
+from hybridsolve.direct.tile_store import Window
 from models import CELLS, cantilever, difference, run
 
 
@@ -17,7 +19,7 @@ def kernel_names():
     names = set()
     for package in (dgfem, hybridsolve):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if not module.name.endswith(("__main__", ".gpu")):
+            if not module.name.endswith(("__main__", ".gpu", ".gpu_queue")):
                 members = vars(importlib.import_module(module.name))
                 names |= {name for name, member in members.items() if isinstance(member, Kernel | SizedKernel)}
     return names
@@ -36,6 +38,14 @@ def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch):
     run(cantilever("quad", 16), "cpu", "solver.method=cg", "discretization.dirichlet=strong")
     run(cantilever("quad", 2), "cpu", "solver.preconditioner=jacobi")
     run(cantilever("tetra", 2), "cpu", "solver.method=cg", "discretization.degree=2")
+    run("membrane", "cpu", "mesh.cells=[20, 20]", "discretization.method=sipg", "eigen.method=lobpcg")
+    hybridsolve.eig(gallery.poisson(400), eigen=hybridsolve.EigenSettings(method="lobpcg"), device="cpu")
+    monkeypatch.setattr(inverses, "store_kind", lambda *_: Window)  # the GPU's schedule
+    run(
+        cantilever("tetra", 2, problem="vibration", materials=[{"E": 1, "nu": 0.3, "density": 1}], supports=[]),
+        "cpu",
+        "eigen.method=subspace",
+    )
     assert {kernel.name for kernel, _ in launches} == kernel_names()
 
     options = [option.encode() for option in (*cuda_source.OPTIONS, "--gpu-architecture=sm_90")]

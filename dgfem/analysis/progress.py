@@ -9,17 +9,33 @@ Listener = Callable[[str, str], None]
 
 
 class Stages:
-    def __init__(self, listener: Listener | None = None) -> None:
-        self.seconds = dict.fromkeys(("mesh", "assemble", "setup", "solve", "output"), 0.0)
-        self.tell = listener or (lambda stage, detail: None)
-        self._start = time.perf_counter()
+    def __init__(
+        self,
+        listener: Listener | None = None,
+        names: tuple[str, ...] = ("mesh", "assemble", "setup", "solve", "output"),
+    ) -> None:
+        self.seconds = dict.fromkeys(names, 0.0)
+        self._tell = listener or (lambda stage, detail: None)
+        self._start = self._since = time.perf_counter()
+        self._stage = ""
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        self.tell(stage, "")
-        start = time.perf_counter()
+        self.switch(stage)
         yield
-        self.seconds[stage] += time.perf_counter() - start
+        self.switch("")
+
+    def switch(self, stage: str) -> None:
+        """End the current stage, and begin this one."""
+        now = time.perf_counter()
+        if self._stage:
+            self.seconds[self._stage] += now - self._since
+        self._stage, self._since = stage, now
+        if stage:
+            self.detail("")
+
+    def detail(self, text: str) -> None:
+        self._tell(self._stage, text)
 
     def timings(self) -> dict[str, float]:
         return self.seconds | {"total": time.perf_counter() - self._start}

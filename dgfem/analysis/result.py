@@ -1,20 +1,63 @@
 """What a run returns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from dgfem.fields.modes import ModeFields, ModeShapes
 from dgfem.fields.nodal import Fields
 from dgfem.fields.probes import Probe
+from hybridsolve.eigensolver import Eigenpairs
+from hybridsolve.solver import Solution
+
+NOTABLE_ROUNDING = 1e-4
+ROUNDING_CAUSES = "a very large penalty, stiffness contrast or slenderness does this"
 
 
 @dataclass(frozen=True)
 class SolverReport:
-    """What solved the system. `residual` is the recomputed ||f - A u|| / ||f||."""
+    """What solved the system. `residual` is the recomputed ||f - A u|| / ||f||, or the largest of the eigenpairs'."""
 
     method: str
     preconditioner: str
     iterations: int
     residual: float
     reason: str
+    ordering: str | None = None
+    """Of a band factor."""
+    factorization: str | None = None
+    """What an eigensolver stood on."""
+
+    @classmethod
+    def of_solution(cls, solution: Solution) -> "SolverReport":
+        chosen = solution.settings
+        ordering = chosen.ordering if chosen.method == "band_cholesky" else None
+        stop = solution.iterations, solution.residual, str(solution.reason)
+        return cls(chosen.method, chosen.preconditioner, *stop, ordering)
+
+    @classmethod
+    def of_eigenpairs(cls, pairs: Eigenpairs) -> "SolverReport":
+        chosen = pairs.settings
+        ordering = chosen.ordering if chosen.method == "band_cholesky" else None
+        stop = pairs.iterations, float(pairs.residuals.max()), str(pairs.reason)
+        return cls(
+            pairs.eigen.method,
+            chosen.preconditioner,
+            *stop,
+            ordering,
+            None if chosen.method == "auto" else chosen.method,
+        )
+
+
+def rounding_warnings(pairs: Eigenpairs) -> list[str]:
+    shares = np.divide(pairs.rounding, pairs.values, out=np.zeros(len(pairs.values)), where=pairs.values > 0)
+    if shares.max() <= NOTABLE_ROUNDING:
+        return []
+    return [
+        f"rounding may have moved eigenvalue {shares.argmax() + 1} by {shares.max():.0e} of itself; {ROUNDING_CAUSES}"
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +73,9 @@ class LoadCase:
     fields: Fields = field(repr=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
-    """The content of `results.json` as objects, with each load case's `fields` as arrays."""
+    """The content of `results.json` as objects. What does not apply to the problem is None or empty."""
 
     problem: str
     device: str
@@ -40,5 +83,16 @@ class Result:
     unknowns: int
     solver: SolverReport
     timings: dict[str, float]
-    load_cases: dict[str, LoadCase]
+    load_cases: dict[str, LoadCase] = field(default_factory=dict)
+    eigenvalues: list[float] | None = None
+    frequencies: list[float] | None = None
+    residuals: list[float] | None = None
+    probes: dict[str, list[Any]] = field(default_factory=dict)
+    """Each mode's value at each named point."""
     warnings: list[str]
+    _shapes: ModeShapes | None = field(default=None, repr=False)
+
+    @cached_property
+    def fields(self) -> ModeFields | None:
+        """An eigenproblem's modes at the nodes of every cell. A static problem's fields are in its load cases."""
+        return self._shapes.fields() if self._shapes else None

@@ -1,13 +1,15 @@
 """How large a problem is, from its cell counts alone, and which device can take it."""
 
+import math
 from dataclasses import dataclass
 
-from dgfem.case.model import Discretization
+from dgfem.case.model import Case
 from dgfem.errors import InputError
 from dgfem.mesh.cell_types import CellType, lagrange_nodes
-from hybridsolve.backend.base import Backend
+from hybridsolve.backend.base import Backend, byte_text
 from hybridsolve.backend.choice import choose_backend
 from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.eigensolver import work_vectors
 from hybridsolve.settings import Device
 
 MOST_NODES = 2**31 - 1
@@ -26,28 +28,48 @@ class Size:
     solver_bytes: int
     host_bytes: int
     """For the mesh and the fields, which stay on the host."""
+    pairs: int = 0
 
     @classmethod
-    def of(cls, counts: dict[CellType, int], choice: Discretization) -> "Size":
+    def of(cls, counts: dict[CellType, int], case: Case) -> "Size":
+        choice, continuous = case.discretization, case.discretization.method == "continuous"
         cells, widest = sum(counts.values()), max(counts, key=lambda cell_type: len(cell_type.corners))
-        nodes = cells * len(lagrange_nodes(widest, choice.degree))
-        unknowns = nodes * widest.dimension
+        nodes, components = (
+            cells * len(lagrange_nodes(widest, choice.degree)),
+            1 if case.is_scalar else widest.dimension,
+        )
+        unknowns = nodes * components
         cell_entries = unknowns**2 // cells
-        entries = cell_entries if choice.method == "continuous" else cell_entries * (1 + len(widest.facets))
+        entries = cell_entries if continuous else cell_entries * (1 + len(widest.facets))
         # Beside the matrix: the cell blocks, their inverses, and the continuous levels with their transfers.
         solver_bytes = 8 * (entries + 3 * cell_entries + SOLVER_VECTORS * unknowns)
-        host_bytes = MESH_BYTES_PER_CORNER * cells * len(widest.corners) + FIELD_BYTES_PER_NODE * nodes
-        return cls(cells, nodes, entries, solver_bytes, host_bytes)
+        host_bytes = MESH_BYTES_PER_CORNER * cells * len(widest.corners)
+        if not case.is_eigenproblem:
+            return cls(cells, nodes, entries, solver_bytes, host_bytes + FIELD_BYTES_PER_NODE * nodes)
+        if continuous:
+            boxes = cells // math.factorial(widest.dimension) if widest.is_simplex else cells
+            unknowns = components * max(1, boxes) * choice.degree**widest.dimension
+        count, vectors = min(case.eigen.count, unknowns), work_vectors(case.eigen.settings, unknowns)
+        solver_bytes = 8 * (entries + 3 * cell_entries + vectors * unknowns)
+        host_bytes += 8 * count * (2 * unknowns + case.output.fields * nodes * (1 if case.is_scalar else 3))
+        return cls(cells, nodes, entries, solver_bytes, host_bytes, count)
 
 
-def backend_for(size: Size, device: Device) -> Backend:
-    """Return the backend that will solve, or refuse a problem that cannot fit."""
-    backend = choose_backend(device, size.entries, size.solver_bytes)
+def backend_for(size: Size, device: Device, cap: int | None) -> Backend:
+    """Return the backend that will solve, or refuse a problem that cannot fit. `cap` limits the GPU's bytes."""
+    backend = choose_backend(device, size.entries * max(1, size.pairs), size.solver_bytes, cap)
     on_host = size.host_bytes + size.solver_bytes * (backend.name == "cpu")
     needs: list[tuple[Backend, str, int]] = [(CpuBackend(), "memory", on_host)]
     if backend.name == "gpu":
         needs.append((backend, "GPU memory", size.solver_bytes))
-    remedy = "use fewer cells, less refinement or a lower degree"
+        if cap and size.solver_bytes > cap:
+            message = (
+                f"the matrices and vectors alone need about {byte_text(size.solver_bytes)}; raise it, or use the CPU"
+            )
+            raise InputError(message, ("solver", "device_memory"))
+    remedy = "use fewer cells, less refinement or a lower degree" + (
+        ", or ask for fewer eigenpairs" if size.pairs else ""
+    )
     for holder, name, needed in needs:
         if needed > (available := holder.available_bytes()):
             message = (
@@ -57,7 +79,3 @@ def backend_for(size: Size, device: Device) -> Backend:
     if size.nodes > MOST_NODES:
         raise InputError(f"the cells have {size.nodes:,} nodes, and the limit is {MOST_NODES:,}; {remedy}", ("mesh",))
     return backend
-
-
-def byte_text(count: int) -> str:
-    return f"{count // 10**6 + 1:,} MB" if count < 10**10 else f"{count // 10**9:,} GB"

@@ -2,68 +2,44 @@
 
 import numpy as np
 
+from dgfem.analysis.failures import explaining_failures
 from dgfem.analysis.progress import Stages
-from dgfem.analysis.result import LoadCase, Result, SolverReport
+from dgfem.analysis.result import NOTABLE_ROUNDING, ROUNDING_CAUSES, LoadCase, Result, SolverReport
 from dgfem.assembly.hierarchy import structure_of
 from dgfem.assembly.problem import Problem
 from dgfem.assembly.system import System
-from dgfem.case.model import Case
-from dgfem.errors import InputError, SolveFailure, point_text
+from dgfem.errors import point_text
 from dgfem.fields.displacement import Displacement
 from dgfem.fields.integrals import error_norms, strain_energy
 from dgfem.fields.nodal import nodal_fields
 from dgfem.fields.probes import Location, read_probe
 from dgfem.mesh.cell_types import Array
 from hybridsolve.backend.base import Backend
-from hybridsolve.errors import SettingsError, SolveError, Stop
-from hybridsolve.settings import Settings
-from hybridsolve.solver import Solution, Solver, check_settings
-
-NOTABLE_ROUNDING = 1e-4
-
-
-def solver_settings(case: Case) -> Settings:
-    """Return the case's solver settings, or raise if they cannot work with its method."""
-    choice = case.solver.model_dump()
-    if choice["max_iterations"] == "auto":
-        del choice["max_iterations"]
-    settings = Settings(**choice)
-    try:
-        check_settings(settings, case.discretization.method not in ("nipg", "iipg"), has_coarse_spaces=True)
-    except SettingsError as error:
-        raise InputError(str(error), ("solver", "method")) from None
-    return settings
+from hybridsolve.errors import Stop
+from hybridsolve.solver import Solution, Solver
 
 
 def solve_system(problem: Problem, backend: Backend, stages: Stages) -> tuple[System, Solution]:
     with stages.timing("assemble"):
         system = System(backend, problem)
         backend.synchronize()
-    try:
+    with explaining_failures(problem):
         with stages.timing("setup"):
-            solver = Solver(system.matrix, solver_settings(problem.case), structure_of(system))
+            solver = Solver(system.matrix, problem.case.solver.settings, structure_of(system), stages.detail)
             system.cell_blocks = None
             backend.synchronize()
         with stages.timing("solve"):
-            return system, solver.solve(
-                system.load,
-                system.start(),
-                lambda iteration, residual: stages.tell("solve", f"iteration {iteration}, residual {residual:.1e}"),
-            )
-    except SolveError as error:
-        raise SolveFailure(f"{error}; {_remedy(error.reason, problem.case)}") from error
+            return system, solver.solve(system.load, system.start())
 
 
 def summarize(system: System, solution: Solution, probes: dict[str, Location], stages: Stages) -> Result:
-    problem, settings = system.problem, solution.settings
+    problem = system.problem
     return Result(
         problem=problem.case.problem,
         device=system.backend.name,
         cells=len(problem.space.mesh.cells),
         unknowns=problem.unknowns,
-        solver=SolverReport(
-            settings.method, settings.preconditioner, solution.iterations, solution.residual, str(solution.reason)
-        ),
+        solver=SolverReport.of_solution(solution),
         timings=stages.timings(),
         load_cases={"default": _load_case(system, system.displacement(solution.x), probes)},
         warnings=_warnings(problem, solution),
@@ -101,18 +77,6 @@ def _warnings(problem: Problem, solution: Solution) -> list[str]:
     if solution.reason is Stop.ROUNDING_LIMIT and solution.residual > NOTABLE_ROUNDING:
         warnings.append(
             f"rounding holds the relative residual at {solution.residual:.0e}, and the answer may be no more accurate "
-            "than that; a very large penalty, stiffness contrast or slenderness does this"
+            f"than that; {ROUNDING_CAUSES}"
         )
     return warnings
-
-
-def _remedy(reason: Stop, case: Case) -> str:
-    choice = case.discretization
-    lowered = choice.penalty != "auto" or choice.penalty_factor < 1
-    stiffest = max(material.E for material in case.materials)
-    excessive = not isinstance(choice.penalty, str) and choice.penalty > stiffest / np.finfo(float).eps
-    if reason is Stop.INDEFINITE and lowered and not excessive:
-        return "the penalty is too small for this mesh: raise it, or use 'penalty: auto' with a factor of at least 1"
-    if reason is Stop.MAX_ITERATIONS:
-        return "raise solver.max_iterations, or leave solver.method and solver.preconditioner at auto"
-    return "check the supports, and look for an extreme penalty, stiffness contrast or slenderness"

@@ -41,11 +41,10 @@ class NodeConstraints:
     def __init__(self, space: Space, supports: Supports) -> None:
         self._rows = rows = node_rows(space, supports, space.nodes_of)
         self.nodes, self._place = np.unique(rows.nodes, return_inverse=True)
-        dimension = space.mesh.dimension
         gram = _sum_by(self._place, rows.directions[:, :, None] * rows.directions[:, None, :])
         self._dual = np.linalg.pinv(gram, rtol=PARALLEL, hermitian=True)
         held = self._dual @ gram
-        self.free = np.eye(dimension) - np.where(np.abs(held - held.round()) < 1e-14, held.round(), held)
+        self.free = np.eye(space.components) - np.where(np.abs(held - held.round()) < 1e-14, held.round(), held)
         moments = _sum_by(self._place, rows.directions * rows.values[:, None])
         self.values = (self._dual @ moments[..., None])[..., 0]
         self.held_count = round(np.trace(held, axis1=1, axis2=2).sum())
@@ -92,7 +91,7 @@ def _side_rows(space: Space, hold: Hold, number: Callable[[Array], Array]) -> It
             values, gradients = lagrange_basis(cell_type, mesh.order, reference)
             points = interpolate(values, geometry)
             normals = cell_type.normals[facet] @ adjugate(differentiate(gradients, geometry))
-            points, directions = (array.reshape(-1, mesh.dimension) for array in (points, hold.directions(normals)))
+            points, directions = (array.reshape(-1, array.shape[-1]) for array in (points, hold.directions(normals)))
             nodes = number(cells)[:, local].ravel()
             yield Rows(
                 nodes, np.full(len(nodes), hold.support), points, directions, evaluate(hold.value, points, hold.key)

@@ -21,24 +21,24 @@ class FreeDirections:
 
     def __init__(self, backend: Backend, space: Space, constraints: NodeConstraints | None) -> None:
         self.backend, self.space = backend, space
-        self._dimension = dimension = space.mesh.dimension
+        self._components = components = space.components
         self.nodes = space.padding_nodes()
-        self.projectors = np.zeros((len(self.nodes), dimension, dimension))
+        self.projectors = np.zeros((len(self.nodes), components, components))
         if constraints:
             self.nodes = np.r_[self.nodes, constraints.nodes]
             self.projectors = np.r_[self.projectors, constraints.free]
         labels = backend.zeros(space.node_count, np.int32)
         add_rows(backend, labels, self.nodes, 1 + np.arange(len(self.nodes), dtype=np.int32))
-        self._arrays = labels, backend.upload(np.r_[np.eye(dimension)[None], self.projectors])
+        self._arrays = labels, backend.upload(np.r_[np.eye(components)[None], self.projectors])
 
     def constrain(self, matrix: BlockMatrix, columns: "FreeDirections | None" = None) -> BlockMatrix:
         """Project a square matrix of this space in place or, given `columns`, a map from that space to this."""
         if len(self.nodes) or (columns and len(columns.nodes)):
-            width = matrix.block[0] // self._dimension
+            width = matrix.block[0] // self._components
             self.backend.launch(
                 kernels.project_blocks,
                 matrix.pattern.rows,
-                *(self._dimension, width, *self._arrays, *(columns or self)._arrays, int(not columns), *matrix.arrays),
+                *(self._components, width, *self._arrays, *(columns or self)._arrays, int(not columns), *matrix.arrays),
                 lanes=lanes_for(matrix.pattern.mean_length * width**2),
             )
         return matrix
@@ -46,8 +46,8 @@ class FreeDirections:
     def project(self, vectors: Array) -> Array:
         """Project an (unknown,) or (unknown, column) device array in place."""
         if len(self.nodes):
-            nodal = vectors.reshape(self.space.node_count, self._dimension, -1)
+            nodal = vectors.reshape(self.space.node_count, self._components, -1)
             self.backend.launch(
-                kernels.project_nodes, len(nodal), self._dimension, nodal.shape[2], *self._arrays, nodal
+                kernels.project_nodes, len(nodal), self._components, nodal.shape[2], *self._arrays, nodal
             )
         return vectors

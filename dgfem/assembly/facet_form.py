@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dgfem.assembly.elasticity import Assembler
+from dgfem.assembly.assembler import Assembler
 from dgfem.mesh.cell_types import Array
 
 
@@ -13,7 +13,8 @@ class FacetForm:
     (facet, point, d, d), and keeps the components that the terms act on.
 
     `jump` and `flux` are (facet, row, unknown), and `eta` is (facet, row, row); the last two include the weights.
-    A row is a component at a point, except the last: that is the facet's mean normal component.
+    A row is a component at a point, except the last: that is the facet's mean normal component. Only the
+    volumetric part of a law weighs that row, so for a scalar field it counts for nothing.
     """
 
     def __init__(self, assembler: Assembler, sides: Array, projectors: Array) -> None:
@@ -21,14 +22,14 @@ class FacetForm:
         at = [assembler.side_tables.at(side) for side in sides]
         self.at, self.theta, self._projectors = at[0], penalty.theta, projectors
         weights, normals = at[0].weights, at[0].normals
-        count, points, dimension = normals.shape
+        (count, points, dimension), components = normals.shape, projectors.shape[-1]
         self._area = area = weights.sum(axis=1)
         materials = assembler.materials.index[[side.cells for side in at]]
         traces, sizes = assembler.side_measures(sides)
         shares = penalty.flux_weights(traces, materials)
 
         plain = penalty.absolute / sizes.min(axis=0) ** penalty.exponent
-        eta, mean_eta = np.multiply.outer(plain, np.eye(dimension))[:, None], 0.0
+        eta, mean_eta = np.multiply.outer(plain, np.eye(components))[:, None], 0.0
         tensor, jumps, fluxes = assembler.materials.tensor(dimension), [], []
         for side, sign, material, share, trace in zip(at, (1, -1), materials, shares, traces, strict=False):
             law = np.einsum("fqk,fakbl->fqabl", normals, tensor[material], optimize=True)
@@ -37,12 +38,12 @@ class FacetForm:
             mean_eta = mean_eta + scale * lam * area
             jumps.append(sign * self._rows(np.einsum("fqab,fqj->fqajb", projectors, side.values)))
             weighted = side.gradients * (share[:, None] * weights)[..., None, None]
-            traction = (weighted[:, :, None] @ law.swapaxes(3, 4)).reshape(count, points * dimension, -1)
-            pressure = (share * lam * area)[:, None] * assembler.mean_divergence(side.cells)
+            traction = (weighted[:, :, None] @ law.swapaxes(3, 4)).reshape(count, points * components, -1)
+            pressure = (share * lam * area)[:, None] * assembler.mean_divergence(side.cells)[:, : traction.shape[2]]
             fluxes.append(np.hstack([traction, pressure[:, None]]))
         self.jump, self.flux = np.concatenate(jumps, axis=2), np.concatenate(fluxes, axis=2)
-        self.eta = np.zeros((count, points * dimension + 1, points * dimension + 1))
-        rows = np.arange(points * dimension).reshape(points, dimension)
+        self.eta = np.zeros((count, points * components + 1, points * components + 1))
+        rows = np.arange(points * components).reshape(points, components)
         self.eta[:, rows[:, :, None], rows[:, None, :]] = eta * weights[..., None, None]
         self.eta[:, -1, -1] = mean_eta
 
@@ -65,7 +66,7 @@ class FacetForm:
 
     def _rows(self, field: Array) -> Array:
         """Return the (facet, row, column) rows of a (facet, point, d, ...) field."""
-        count, points, dimension = field.shape[:3]
-        pointwise = field.reshape(count, points * dimension, -1)
-        mean = (self.at.normals * (self.at.weights / self._area[:, None])[..., None]).reshape(count, 1, -1)
-        return np.hstack([pointwise, mean @ pointwise])
+        count, points, components = field.shape[:3]
+        pointwise = field.reshape(count, points * components, -1)
+        mean = self.at.normals[..., :components] * (self.at.weights / self._area[:, None])[..., None]
+        return np.hstack([pointwise, mean.reshape(count, 1, -1) @ pointwise])

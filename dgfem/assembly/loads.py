@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from dgfem.assembly import node_kernels as kernels
-from dgfem.assembly.elasticity import Assembler
+from dgfem.assembly.assembler import Assembler
 from dgfem.assembly.materials import Materials
 from dgfem.assembly.selection import select_sides
 from dgfem.case.expression import evaluate, evaluate_vector

@@ -1,5 +1,6 @@
-"""Each cell's elastic law. Six-component tensors are xx, yy, zz, xy, yz, xz, and strains use engineering shear."""
+"""Each cell's law. Six-component tensors are xx, yy, zz, xy, yz, xz, and strains use engineering shear."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,23 +20,42 @@ lambda beyond this many mu, that is for nu above 0.4, to each cell's mean diverg
 
 
 @dataclass(frozen=True)
-class Materials:
+class Law(ABC):
     """Arrays over the case's materials, and `index`, each cell's place among them."""
 
     index: Array
-    stiffness: Array
-    """(material, 6, 6), less `volumetric`. In plane stress the zz strain is eliminated: its row and column are zero."""
     volumetric: Array
     """The part of lambda that sees only means."""
+    density: Array
+    """NaN where the case gives none."""
+    moduli: Array
+    """The stiffness that weighs the flux average."""
+
+    @abstractmethod
+    def tensor(self, dimension: int) -> Array:
+        """Return C as (material, a, k, b, l), so that flux[a, k] = C[a, k, b, l] du_b/dx_l."""
+
+
+class Laplacian(Law):
+    """The flux of a scalar field is its gradient, and its density is 1."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        super().__init__(np.zeros(len(mesh.cells), np.int32), np.zeros(1), np.ones(1), np.ones(1))
+
+    def tensor(self, dimension: int) -> Array:
+        return np.eye(dimension).reshape(1, 1, dimension, 1, dimension)
+
+
+@dataclass(frozen=True)
+class Materials(Law):
+    stiffness: Array
+    """(material, 6, 6), less `volumetric`. In plane stress the zz strain is eliminated: its row and column are zero."""
     thinning: Array
     """(material, 6): the zz strain that goes with the others in plane stress; otherwise zero."""
     lame: Array
     """(material, 2): lambda, as the model sees it, and mu."""
-    density: Array
-    """NaN where the case gives none."""
 
     def tensor(self, dimension: int) -> Array:
-        """Return C as (material, a, k, b, l), so that stress[a, k] = C[a, k, b, l] du_b/dx_l."""
         places = VOIGT[:dimension, :dimension]
         return self.stiffness[:, places[:, :, None, None], places]
 
@@ -54,7 +74,7 @@ def assign_materials(case: Case, mesh: Mesh) -> Materials:
         thinning[:, :2] = (poisson / (poisson - 1))[:, None]
     density = np.array([material.density or np.nan for material in case.materials])
     index = _cell_materials(case, mesh)
-    return Materials(index, stiffness, lam - pointwise, thinning, np.column_stack([lam, mu]), density)
+    return Materials(index, lam - pointwise, density, lam + 2 * mu, stiffness, thinning, np.column_stack([lam, mu]))
 
 
 def _cell_materials(case: Case, mesh: Mesh) -> Array:

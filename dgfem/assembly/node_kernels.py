@@ -1,4 +1,4 @@
-"""Kernels that work node by node, in D dimensions. `labels[node]` is a node's place among the `free` projectors."""
+"""Kernels that work node by node, on D components. `labels[node]` is a node's place among the `free` projectors."""
 
 import numpy as np
 

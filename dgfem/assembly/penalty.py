@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dgfem.assembly.materials import Materials
+from dgfem.assembly.materials import Law
 from dgfem.case.model import Discretization
 from dgfem.mesh.cell_types import Array, CellType
 
@@ -33,15 +33,14 @@ class Penalty:
     """(material,): the stiffness that weighs the flux average."""
 
     @classmethod
-    def of(cls, choice: Discretization, materials: Materials) -> "Penalty":
+    def of(cls, choice: Discretization, materials: Law) -> "Penalty":
         absolute = 0.0 if isinstance(choice.penalty, str) else choice.penalty * choice.penalty_factor
-        lam, mu = materials.lame.T
         return cls(
             theta=THETA[choice.method],
             absolute=absolute,
             exponent=choice.penalty_exponent,
             automatic=0.0 if absolute else MARGIN * choice.penalty_factor,
-            moduli=lam + 2 * mu,
+            moduli=materials.moduli,
         )
 
     def flux_weights(self, traces: Array, materials: Array) -> Array:

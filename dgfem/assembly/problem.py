@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from dgfem.assembly.constraints import NodeConstraints
 from dgfem.assembly.loads import Loads
-from dgfem.assembly.materials import Materials, assign_materials
+from dgfem.assembly.materials import Laplacian, Law, Materials, assign_materials
 from dgfem.assembly.penalty import Penalty
 from dgfem.assembly.rigid_motions import check_held
 from dgfem.assembly.supports import HeldSides, Supports
@@ -17,32 +18,53 @@ from dgfem.spaces.tables import SideTables
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Body:
+    """All that the stiffness and the mass need."""
+
     case: Case
     space: Space
-    materials: Materials
+    materials: Law
     penalty: Penalty
     supports: Supports
     held_sides: list[HeldSides]
-    loads: Loads
 
     @classmethod
-    def of(cls, case: Case, mesh: Mesh) -> "Problem":
+    def of(cls, case: Case, mesh: Mesh) -> "Body":
         check_dimension(case, mesh.dimension)
         choice = case.discretization
-        space = Space(mesh, choice.degree, continuous=choice.method == "continuous")
-        materials, supports = assign_materials(case, mesh), Supports(case, mesh)
-        loads = Loads(case, space, materials)
-        check_held(mesh, supports)
-        penalty = Penalty.of(choice, materials)
-        return cls(case, space, materials, penalty, supports, supports.batches(SideTables(space)), loads)
+        space = Space(mesh, choice.degree, choice.method == "continuous", case.is_scalar)
+        materials = Laplacian(mesh) if case.is_scalar else assign_materials(case, mesh)
+        supports = Supports(case, mesh)
+        return Body(
+            case, space, materials, Penalty.of(choice, materials), supports, supports.batches(SideTables(space))
+        )
+
+    def constraints(self, space: Space) -> NodeConstraints | None:
+        """Return what the supports, if there are any, hold at the nodes of a space on this mesh."""
+        return NodeConstraints(space, self.supports) if self.supports.holds else None
 
     @cached_property
     def eliminated(self) -> NodeConstraints | None:
         """The constraints of strong supports; None for weak ones."""
-        return NodeConstraints(self.space, self.supports) if self.case.discretization.dirichlet == "strong" else None
+        return self.constraints(self.space) if self.case.discretization.dirichlet == "strong" else None
 
     @property
     def unknowns(self) -> int:
         nodes = self.space.node_count - len(self.space.padding_nodes())
-        return nodes * self.space.mesh.dimension - (self.eliminated.held_count if self.eliminated else 0)
+        return nodes * self.space.components - (self.eliminated.held_count if self.eliminated else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Body):
+    """An elastic body that is held, with its loads."""
+
+    materials: Materials
+    loads: Loads
+
+    @classmethod
+    def of(cls, case: Case, mesh: Mesh) -> "Problem":
+        body = Body.of(case, mesh)
+        materials = cast(Materials, body.materials)
+        loads = Loads(case, body.space, materials)
+        check_held(mesh, body.supports)
+        return cls(case, body.space, materials, body.penalty, body.supports, body.held_sides, loads)

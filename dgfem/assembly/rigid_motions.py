@@ -1,5 +1,7 @@
 """Rigid motions: the modes that multigrid must know, and that supports must stop."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dgfem.assembly import node_kernels as kernels
@@ -36,8 +38,31 @@ def check_held(mesh: Mesh, supports: Supports) -> None:
             what, remedy = f"of the mesh's {parts} separate parts, the one at {place}", f"{remedy}, or join the parts"
         return InputError(f"{what} is free to move: {freedom}; {remedy}", ("supports",))
 
-    if (bare := np.setdiff1d(np.arange(parts), mesh.part[supports.sides // mesh.sides_per_cell])).size:
+    if (bare := _bare_parts(mesh, supports)).size:
         raise refuse(bare[0], "it has no support")
+    for part, points, directions in _held_parts(mesh, supports):
+        if freedom := _free_motion(points, directions):
+            raise refuse(part, freedom)
+
+
+def count_free_motions(space: Space, supports: Supports) -> int:
+    """Return the most motions without strain that the supports leave. Parts that share a node may have fewer."""
+    mesh, bare = space.mesh, len(_bare_parts(space.mesh, supports))
+    if space.scalar:
+        return bare
+    loose = sum(len(_free_motions(points, directions)) for _, points, directions in _held_parts(mesh, supports))
+    return bare * mesh.dimension * (mesh.dimension + 1) // 2 + loose
+
+
+def _bare_parts(mesh: Mesh, supports: Supports) -> Array:
+    return np.setdiff1d(np.arange(mesh.part.max() + 1), mesh.part[supports.sides // mesh.sides_per_cell])
+
+
+def _held_parts(mesh: Mesh, supports: Supports) -> Iterator[tuple[int, Array, Array]]:
+    """Yield each part that has supports, with the points and directions that they hold."""
+    if not supports.holds:
+        return
+    parts = int(mesh.part.max()) + 1
     rows = node_rows(
         Space(mesh, 1, continuous=True),
         supports,
@@ -45,16 +70,21 @@ def check_held(mesh: Mesh, supports: Supports) -> None:
     )
     by_part = np.argsort(rows.nodes % parts, kind="stable")
     for part, members in enumerate(np.split(by_part, np.cumsum(np.bincount(rows.nodes % parts))[:-1])):
-        if freedom := _free_motion(rows.points[members], rows.directions[members]):
-            raise refuse(part, freedom)
+        if members.size:
+            yield part, rows.points[members], rows.directions[members]
+
+
+def _free_motions(points: Array, directions: Array) -> Array:
+    """Return the (motion, rigid motion) combinations that are not held, with lengths in units of the points' reach."""
+    motions = rigid_motions(CpuBackend(), (points - points[0]) / np.ptp(points, axis=0).max())
+    return _null_space(np.einsum("ra,ram->rm", directions, motions.reshape(*points.shape, -1)))
 
 
 def _free_motion(points: Array, directions: Array) -> str | None:
     dimension, reach = points.shape[1], np.ptp(points, axis=0).max()
     if (slides := _null_space(directions)).size:
         return f"it can slide along {_direction_text(slides)}"
-    motions = rigid_motions(CpuBackend(), (points - points[0]) / reach).reshape(len(points), dimension, -1)
-    if not (free := _null_space(np.einsum("ra,ram->rm", directions, motions))).size:
+    if not (free := _free_motions(points, directions)).size:
         return None
     shift = np.pad(free[0, :dimension], (0, 3 - dimension))
     spin = np.roll(np.pad(free[0, dimension:], (0, 2 if dimension == 2 else 0)), -1)

@@ -19,16 +19,22 @@ PARALLEL = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Hold:
-    """One direction that one support prescribes: an axis, or the outward normal if `axis` is None."""
+    """One direction that one support prescribes: an axis, or the outward normal if `axis` is None.
+
+    A scalar field has the one axis 0.
+    """
 
     support: int
     axis: int | None
     value: float | str
     sides: Array
     key: Key
+    components: int
 
     def directions(self, normals: Array) -> Array:
-        return normals if self.axis is None else np.broadcast_to(np.eye(normals.shape[-1])[self.axis], normals.shape)
+        if self.axis is None:
+            return normals
+        return np.broadcast_to(np.eye(self.components)[self.axis], (*normals.shape[:-1], self.components))
 
 
 class HeldSides:
@@ -39,7 +45,9 @@ class HeldSides:
         normals = at.normals if any(hold.axis is None for hold in holds) else at.normals[:1, :1]
         self._directions = np.stack([hold.directions(normals) for hold in holds], axis=2)
         self._dual = np.linalg.pinv(self._directions, rtol=PARALLEL)
-        self.projectors = np.broadcast_to(self._dual @ self._directions, (*at.normals.shape, at.normals.shape[2]))
+        self.projectors = np.broadcast_to(
+            self._dual @ self._directions, (*at.weights.shape, *[holds[0].components] * 2)
+        )
         values = np.stack([evaluate(hold.value, at.points, hold.key) for hold in holds], axis=2)[..., None]
         prescribed = self._dual @ values
         misfit = np.abs(self._directions @ prescribed - values)[..., 0]
@@ -63,6 +71,7 @@ class Supports:
     """The case's supports on a mesh."""
 
     def __init__(self, case: Case, mesh: Mesh) -> None:
+        components = 1 if case.is_scalar else mesh.dimension
         self.holds: list[Hold] = []
         self.names = [entry.name or "+".join(entry.boundary or [str(i)]) for i, entry in enumerate(case.supports)]
         for index, support in enumerate(case.supports):
@@ -71,7 +80,9 @@ class Supports:
                 key = ("supports", index, "displacement", place if isinstance(support.displacement, list) else name)
                 if name == "normal" and value not in (0, "0") and (mesh.opposite.ravel()[sides] >= 0).any():
                     raise InputError("an interior facet has no outward side, so only 0 can be held; give x and y", key)
-                self.holds.append(Hold(index, AXES.index(name) if name in AXES else None, value, sides, key))
+                self.holds.append(
+                    Hold(index, AXES.index(name) if name in AXES else None, value, sides, key, components)
+                )
         self.sides = np.unique(np.concatenate([np.empty(0, np.int64), *(hold.sides for hold in self.holds)]))
 
     @property
@@ -80,6 +91,8 @@ class Supports:
 
     def batches(self, tables: SideTables) -> list[HeldSides]:
         """Return all supported sides, in batches. Raise if two supports conflict on a facet."""
+        if not self.holds:
+            return []
         table = np.array([np.isin(self.sides, hold.sides) for hold in self.holds]).T
         signatures, which = np.unique(np.packbits(table, axis=1), axis=0, return_inverse=True)
         return [

@@ -6,7 +6,7 @@ from dgfem.errors import InputError, Key
 
 def check_dimension(case: Case, dimension: int) -> None:
     """Raise unless the model and every vector suit a mesh of this dimension."""
-    if dimension == 2 and case.model is None:
+    if dimension == 2 and case.model is None and not case.is_scalar:
         raise InputError("a 2D mesh needs a model; add 'model: plane_stress' or 'model: plane_strain'", ("model",))
     if dimension == 3 and (case.model or case.thickness != 1):
         raise InputError(

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
@@ -21,6 +21,8 @@ from dgfem.errors import InputError, Key, suggest
 LARGEST_FILE = 1_000_000
 MOST_VALUES = 100_000
 DEEPEST_NESTING = 20
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,12 @@ class Source:
 
 def load_case(case: str | os.PathLike[str] | Mapping[str, Any], overrides: Sequence[str] = ()) -> tuple[Case, Source]:
     """Read a case file or take a mapping, apply `KEY=VALUE` overrides, and validate."""
+    return load(Case, case, overrides)
+
+
+def load(
+    model: type[Model], case: str | os.PathLike[str] | Mapping[str, Any], overrides: Sequence[str]
+) -> tuple[Model, Source]:
     path = None if isinstance(case, Mapping) else Path(case)
     document = _parse(_read(path), str(path)) if path else case
     with Source(path, document).placing_errors():
@@ -68,7 +76,7 @@ def load_case(case: str | os.PathLike[str] | Mapping[str, Any], overrides: Seque
     source = Source(path, document, tuple(_override(data, override) for override in overrides))
     with source.placing_errors():
         try:
-            return Case.model_validate(data), source
+            return model.model_validate(data), source
         except ValidationError as error:
             raise _explain(error.errors()[0]) from None
 

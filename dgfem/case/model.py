@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, TypeAdapter, field_validator, model_validator
 
 from dgfem.case.expression import AXES
-from dgfem.case.values import AutoOrCount, AutoOrPositive, Count, Groups, Name, Number, Positive, Section, Value, Whole
+from dgfem.case.solvers import EigenChoice, SolverChoice
+from dgfem.case.values import AutoOrPositive, Count, Groups, Name, Number, Positive, Section, Value, Whole
 from dgfem.errors import InputError
-from hybridsolve.settings import Format, Method, Preconditioner
 
 FORMAT = 1
 """The version of case files and result folders."""
@@ -82,7 +82,7 @@ class Discretization(Section):
     """The finite-element method."""
 
     method: Literal["sipg", "nipg", "iipg", "continuous"] = "sipg"
-    """Symmetric, nonsymmetric or incomplete interior penalty, or continuous elements."""
+    """Symmetric, nonsymmetric or incomplete interior penalty, or continuous (the default of `laplace_eigen`)."""
     degree: Annotated[Whole, Field(ge=1, le=3)] = 2
     """Polynomial degree, 1 to 3."""
     penalty: AutoOrPositive = "auto"
@@ -113,7 +113,7 @@ class Material(Section):
     nu: Number
     """Poisson's ratio, above -1 and below 0.5."""
     density: Positive | None = None
-    """Mass per volume, for `gravity`."""
+    """Mass per volume, for `gravity` and `vibration`."""
 
     @field_validator("nu")
     @classmethod
@@ -140,7 +140,9 @@ class Components(Section):
         return {name: value for name, value in self if value is not None}
 
 
-def _displacement(value: Any) -> list[float | str] | Components:
+def _displacement(value: Any) -> list[float | str] | Components | None:
+    if value is None:
+        return None
     if isinstance(value, list | tuple):
         return TypeAdapter(list[Value]).validate_python(value)
     if isinstance(value, dict) and (components := Components.model_validate(value)).held():
@@ -157,14 +159,14 @@ class Support(Section):
     """In place of `boundary`: the exterior facets whose corners all pass this test."""
     name: Name | None = None
     """The key of its reaction. Left out, that is its groups joined by `+`, or else its index."""
-    displacement: Annotated[list[Value] | Components, BeforeValidator(_displacement)]
-    """A list of all components, or a mapping of the held ones."""
+    displacement: Annotated[list[Value] | Components | None, BeforeValidator(_displacement)] = None
+    """A list of all components, or a mapping of the held ones. Required, except that `laplace_eigen` holds 0."""
 
     def held(self) -> dict[str, float | str]:
-        """Return the value along each held direction: x, y, z or normal."""
+        """Return the value along each held direction: x, y, z or normal. A scalar field lies along x."""
         if isinstance(self.displacement, Components):
             return self.displacement.held()
-        return dict(zip(AXES, self.displacement, strict=False))
+        return dict(zip(AXES, [0.0] if self.displacement is None else self.displacement, strict=False))
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
@@ -218,28 +220,13 @@ class Exact(Section):
     """One expression for each component."""
 
 
-class SolverChoice(Section):
-    """The linear solver."""
-
-    method: Method = "auto"
-    """A Krylov method, or a factorisation."""
-    preconditioner: Preconditioner = "auto"
-    """For a Krylov method."""
-    format: Format = "auto"
-    """Storage of the matrix in a Krylov method's products: by blocks, or by entries."""
-    rtol: Annotated[Positive, Field(lt=1)] = 1e-8
-    """The relative residual to reach."""
-    max_iterations: AutoOrCount = "auto"
-    """The solve fails after this many."""
-
-
 class Output(Section):
     """What the result folder holds beside `results.json` and `resolved.yaml`."""
 
     fields: StrictBool = True
     """Writes `solution.vtu`."""
     matrix: StrictBool = False
-    """Writes `A.mtx` and `b.mtx`."""
+    """Writes `A.mtx`, and the load `b.mtx` or the mass `M.mtx`."""
 
 
 def _mesh_source(value: Any) -> Any:
@@ -251,20 +238,20 @@ class Case(Section):
 
     format: Whole = FORMAT
     """The version of this file's format."""
-    problem: Literal["elasticity"] = "elasticity"
-    """What is solved."""
+    problem: Literal["elasticity", "vibration", "laplace_eigen"] = "elasticity"
+    """Static elasticity, its free vibrations, or the eigenvalues of the Laplacian."""
     mesh: Annotated[MeshSource, BeforeValidator(_mesh_source, json_schema_input_type=MeshSource | str)]
     """Where the mesh comes from."""
     model: Literal["plane_stress", "plane_strain"] | None = None
-    """Required in 2D, absent in 3D."""
+    """Required for an elastic body in 2D, absent in 3D."""
     thickness: Positive = 1.0
     """Of a 2D body. Total forces, reactions and energies include it."""
     discretization: Discretization = Discretization()
     """The finite-element method."""
-    materials: Annotated[list[Material], Field(min_length=1)]
-    """Every cell needs exactly one."""
+    materials: list[Material] = []
+    """Every cell of an elastic body needs exactly one."""
     supports: list[Support] = []
-    """Together they must stop every rigid motion."""
+    """In `elasticity`, together they must stop every rigid motion."""
     loads: list[Load] = []
     """They add up."""
     probes: dict[Name, list[Number]] = {}
@@ -272,7 +259,9 @@ class Case(Section):
     exact: Exact | None = None
     """A known solution, for error norms."""
     solver: SolverChoice = SolverChoice()
-    """The linear solver."""
+    """The linear solver, or an eigenproblem's factor or preconditioner."""
+    eigen: EigenChoice = EigenChoice()
+    """For `vibration` and `laplace_eigen`."""
     output: Output = Output()
     """What is written."""
 
@@ -284,4 +273,31 @@ class Case(Section):
         if data.get("format", FORMAT) != FORMAT:
             raise InputError(f"this dgfem reads format {FORMAT}; a later format needs a later dgfem", ("format",))
         # A heading with nothing under it, as commenting out its entries leaves it.
-        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+        data = {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+        if data.get("problem") == "laplace_eigen" and isinstance(choice := data.get("discretization", {}), dict):
+            data["discretization"] = {"method": "continuous"} | choice
+        return data
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.problem == "laplace_eigen"
+
+    @property
+    def is_eigenproblem(self) -> bool:
+        return self.problem != "elasticity"
+
+    @model_validator(mode="after")
+    def _suits_the_problem(self) -> Self:
+        if not self.is_scalar and not self.materials:
+            raise InputError("is required; add it", ("materials",))
+        for index, support in enumerate(self.supports):
+            if (support.displacement is None) != self.is_scalar:
+                message = "laplace_eigen holds its field at 0; remove this" if self.is_scalar else "is required; add it"
+                raise InputError(message, ("supports", index, "displacement"))
+        for index, material in enumerate(self.materials):
+            if self.problem == "vibration" and not material.density:
+                raise InputError("is required for vibration; add it", ("materials", index, "density"))
+        if self.is_eigenproblem and self.discretization.method in ("nipg", "iipg"):
+            message = "an eigenproblem needs a symmetric matrix; choose sipg or continuous"
+            raise InputError(message, ("discretization", "method"))
+        return self

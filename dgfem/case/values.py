@@ -1,16 +1,29 @@
 """The kinds of value in a case file, each with one plain message for a wrong entry."""
 
+import contextlib
 import math
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from dgfem.case.expression import parse
 from dgfem.errors import InputError, suggest
 
 LARGEST = 1e50
 """Products and squares of numbers up to this, and down to its inverse, stay within double precision."""
+FEWEST_BYTES = 10**6
 
 
 class Section(BaseModel):
@@ -57,6 +70,14 @@ def _whole_number(value: Any) -> int:
     if not (number := _number(value)).is_integer():
         raise ValueError(f"expected a whole number, not {value}")
     return int(number)
+
+
+def _byte_count(value: Any) -> int:
+    with contextlib.suppress(ValidationError):
+        count = int(TypeAdapter(ByteSize).validate_python(value if isinstance(value, str) else int(_number(value))))
+        if count >= FEWEST_BYTES:
+            return count
+    raise ValueError(f"expected a size of at least 1MB, such as 2GB or 1.5GiB, not {_shown(value)}")
 
 
 def _expression(value: Any) -> float | str:
@@ -107,4 +128,5 @@ Value: TypeAlias = Annotated[float | str, PlainValidator(_expression, json_schem
 Name: TypeAlias = Annotated[str, BeforeValidator(_name, json_schema_input_type=str | int)]
 Groups: TypeAlias = Annotated[list[str], PlainValidator(_groups, json_schema_input_type=str | int | list[str | int])]
 AutoOrPositive: TypeAlias = Annotated[Literal["auto"] | float, _auto_or(float, _number)]
+AutoOrBytes: TypeAlias = Annotated[Literal["auto"] | int, _auto_or(int | str, _byte_count)]
 AutoOrCount: TypeAlias = Annotated[Literal["auto"] | int, _auto_or(int, _whole_number)]

@@ -14,7 +14,7 @@ from hybridsolve.settings import Device
 BAD_INPUT, SOLVE_FAILED = 2, 3
 
 app = typer.Typer(
-    help="Interior-penalty DG elasticity on the CPU and the GPU.",
+    help="Interior-penalty DG elasticity and eigenproblems on the CPU and the GPU.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -25,6 +25,7 @@ CaseFile = Annotated[Path, typer.Argument(metavar="CASE", help="A YAML case file
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a case key, such as materials.0.nu=0.4.")
 ]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The result folder [default: the input's stem.out].")]
 DeviceOption = Annotated[Device, typer.Option(help="Where to assemble and solve; auto goes by size.")]
 
 
@@ -37,15 +38,14 @@ def _reporting_errors() -> Iterator[None]:
         raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else SOLVE_FAILED) from None
 
 
+def _report(warnings: list[str], summary: str) -> None:
+    for warning in warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    typer.echo(summary)
+
+
 @app.command()
-def run(
-    case: CaseFile,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The result folder [default: CASE's stem.out].")
-    ] = None,
-    overrides: Overrides = None,
-    device: DeviceOption = "auto",
-) -> None:
+def run(case: CaseFile, out: Out = None, overrides: Overrides = None, device: DeviceOption = "auto") -> None:
     """Solve a case, write its result folder and print a summary."""
     from dgfem.cli.progress import showing_progress
     from dgfem.cli.summary import result_summary
@@ -54,15 +54,36 @@ def run(
     out = out or case.parent / f"{case.stem}.out"
     with _reporting_errors(), showing_progress() as listener:
         result = execute(case, out, device, overrides or (), listener)
-    for warning in result.warnings:
-        typer.echo(f"warning: {warning}", err=True)
-    typer.echo(result_summary(result, out))
+    _report(result.warnings, result_summary(result, out))
+
+
+@app.command()
+def eig(
+    stiffness: Annotated[Path, typer.Argument(metavar="K.mtx", help="A symmetric positive semidefinite matrix.")],
+    mass: Annotated[Path | None, typer.Argument(metavar="[M.mtx]", help="Another; the identity if left out.")] = None,
+    out: Out = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Such as eigen.count=20, or solver.KEY=VALUE."),
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Find the lowest eigenpairs of K x = lambda M x, from Matrix Market files."""
+    from dgfem.cli.progress import showing_progress
+    from dgfem.cli.summary import matrix_summary
+    from dgfem.matrix_pipeline import execute_eig
+
+    out = out or stiffness.parent / f"{Path(stiffness.name.removesuffix('.gz')).stem}.out"
+    with _reporting_errors(), showing_progress() as listener:
+        result = execute_eig(stiffness, mass, out, device, overrides or (), listener)
+    _report(result.warnings, matrix_summary(result, out))
 
 
 @app.command()
 def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "auto") -> None:
     """Validate a case and print it resolved, with its size and a memory estimate. Nothing is solved."""
     from dgfem.analysis.progress import Stages
+    from dgfem.assembly.problem import Problem
     from dgfem.case.loading import dump_case, load_case
     from dgfem.cli.summary import plan_summary
     from dgfem.pipeline import prepare
@@ -71,7 +92,8 @@ def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "a
         resolved, source = load_case(case, overrides or ())
         with source.placing_errors():
             plan = prepare(resolved, source, device, Stages())
-            plan.problem.loads.check_finite()
+            if isinstance(plan.problem, Problem):
+                plan.problem.loads.check_finite()
     typer.echo(dump_case(resolved) + plan_summary(plan))
 
 

@@ -12,6 +12,7 @@ from dgfem.analysis.progress import Listener
 
 STAGES = {
     "mesh": "preparing the mesh",
+    "read": "reading the matrices",
     "assemble": "assembling",
     "setup": "setting the solver up",
     "solve": "solving",

@@ -1,28 +1,54 @@
-"""The plain text that `run` and `check` print."""
+"""The plain text that the commands print."""
 
 from pathlib import Path
 
-from dgfem.analysis.result import Result
-from dgfem.analysis.sizing import byte_text
+from dgfem.analysis.result import LoadCase, Result
 from dgfem.errors import point_text
+from dgfem.matrix_pipeline import MatrixResult
 from dgfem.pipeline import Plan
+from hybridsolve.backend.base import byte_text
 
+MOST_MODES = 30
 STOPS = {"converged": "converged", "rounding_limit": "at the limit that rounding allows"}
 
 
+Rows = list[tuple[str, str]]
+
+
 def result_summary(result: Result, out: Path) -> str:
-    solver, load_case = result.solver, result.load_cases["default"]
-    how = solver.method
+    problem = f"{result.problem}, {result.cells:,} cells"
+    details = (
+        _load_case_rows(result.load_cases["default"]) if result.load_cases else _mode_rows(result, result.frequencies)
+    )
+    return _table(problem, result, details, out)
+
+
+def matrix_summary(result: MatrixResult, out: Path) -> str:
+    return _table("eigenpairs of a matrix", result, _mode_rows(result), out)
+
+
+def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path) -> str:
+    solver = result.solver
+    how = solver.method + (f" on {solver.factorization}" if solver.factorization else "")
+    if solver.ordering:
+        how += f", ordering {solver.ordering}"
     if solver.iterations:
-        how += f" with preconditioner {solver.preconditioner}, {solver.iterations:,} iterations"
+        how += "" if solver.factorization else f" with preconditioner {solver.preconditioner}"
+        how += f", {solver.iterations:,} iterations"
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.timings.items() if stage != "total")
     rows = [
-        (
-            "problem",
-            f"{result.problem}, {result.cells:,} cells, {result.unknowns:,} unknowns, on the {result.device.upper()}",
-        ),
+        ("problem", f"{problem}, {result.unknowns:,} unknowns, on the {result.device.upper()}"),
         ("solver", f"{how}; residual {solver.residual:.1e}, {STOPS[solver.reason]}"),
         ("time", f"{result.timings['total']:.2f} s ({stages})"),
+        *details,
+        ("results", str(out)),
+    ]
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:<{width}}  {text}" for label, text in rows)
+
+
+def _load_case_rows(load_case: LoadCase) -> Rows:
+    rows = [
         ("max displacement", f"{load_case.max_displacement:.6g}"),
         ("max von Mises", f"{load_case.max_von_mises:.6g}"),
         ("strain energy", f"{load_case.strain_energy:.6g}"),
@@ -33,9 +59,17 @@ def result_summary(result: Result, out: Path) -> str:
         rows += [(f"probe {name}", f"displacement {point_text(probe.displacement)}"), ("", f"stress {stress}")]
     if load_case.errors:
         rows.append(("error", f"L2 {load_case.errors['l2']:.3e}, energy {load_case.errors['energy']:.3e}"))
-    rows.append(("results", str(out)))
-    width = max(len(label) for label, _ in rows)
-    return "\n".join(f"{label:<{width}}  {text}" for label, text in rows)
+    return rows
+
+
+def _mode_rows(result: Result | MatrixResult, frequencies: list[float] | None = None) -> Rows:
+    values, rows = result.eigenvalues or [], []
+    for index, (value, residual) in enumerate(zip(values[:MOST_MODES], result.residuals or [], strict=False)):
+        frequency = f"frequency {frequencies[index]:<12.7g} " if frequencies else ""
+        rows.append((f"mode {index + 1}", f"{frequency}eigenvalue {value:<16.10g} residual {residual:.0e}"))
+    if len(values) > MOST_MODES:
+        rows.append(("", f"and {len(values) - MOST_MODES:,} more in results.json"))
+    return rows
 
 
 def plan_summary(plan: Plan) -> str:

@@ -4,17 +4,16 @@ import dataclasses
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from dgfem.analysis.result import Result
 from dgfem.case.loading import dump_case
-from dgfem.case.model import FORMAT, Case, SolverChoice
+from dgfem.case.model import FORMAT, Case
 from dgfem.errors import InputError
-from hybridsolve.settings import Settings
 
-OPTIONAL_FILES = ("solution.vtu", "A.mtx", "b.mtx")
+OPTIONAL_FILES = ("solution.vtu", "A.mtx", "b.mtx", "M.mtx", "vectors.mtx")
 RESULTS = "results.json"
 
 
@@ -27,17 +26,17 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
+def staging(folder: Path, removable: Collection[str] = OPTIONAL_FILES) -> Iterator[Path]:
     """Yield an empty folder. Its files move to `folder` only once all are complete, and `results.json` last.
 
-    Files of the earlier result that this one lacks are removed; any other file stays.
+    The `removable` files of the earlier result that this one lacks are removed; any other file stays.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as name:
             yield Path(name)
             written = sorted((path.name for path in Path(name).iterdir()), key=lambda file: file == RESULTS)
-            for stale in _earlier_files(folder) - set(written):
+            for stale in _earlier_files(folder).intersection(removable) - set(written):
                 (folder / stale).unlink(missing_ok=True)
             for file in written:
                 (Path(name) / file).replace(folder / file)
@@ -47,29 +46,29 @@ def staging(folder: Path) -> Iterator[Path]:
 
 def _earlier_files(folder: Path) -> set[str]:
     try:
-        return set(json.loads((folder / RESULTS).read_bytes())["files"]) & set(OPTIONAL_FILES)
+        return set(json.loads((folder / RESULTS).read_bytes())["files"])
     except (OSError, ValueError, LookupError, TypeError):
         return set()
 
 
-def write_results(stage: Path, result: Result) -> None:
-    """Write `results.json`, which also lists the other files."""
-    load_cases = {
-        name: {key: value for key, value in vars(load_case).items() if key != "fields" and value is not None}
-        for name, load_case in result.load_cases.items()
-    }
+def write_results(stage: Path, result: object) -> None:
+    """Write `results.json` from a dataclass. It also lists the other files."""
+    content = {key: value for key, value in _content(result).items() if value != {}}
     files = sorted(path.name for path in stage.iterdir())
-    content = {"format": FORMAT, **vars(result), "load_cases": load_cases, "files": files}
-    text = json.dumps(content, default=dataclasses.asdict, indent=2, ensure_ascii=False)
+    text = json.dumps({"format": FORMAT, **content, "files": files}, default=_content, indent=2, ensure_ascii=False)
     (stage / RESULTS).write_text(text + "\n", encoding="utf-8")
 
 
-def write_resolved(stage: Path, case: Case, case_folder: Path, settings: Settings) -> None:
-    """Write the case with the solver's choices, and with its mesh path as seen from the result folder."""
-    solver = SolverChoice.model_validate(vars(settings) | {"max_iterations": settings.max_iterations or "auto"})
+def _content(record: Any) -> dict[str, Any]:
+    """Leave out what does not apply, and the large arrays, which are also kept out of a record's `repr`."""
+    values = {field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.repr}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def write_resolved(stage: Path, case: Case, case_folder: Path) -> None:
+    """Write the case with its mesh path as seen from the result folder."""
     mesh = case.mesh
     if mesh.file:
         path = Path(os.path.relpath((case_folder / mesh.file).resolve(), stage.parent.resolve()))
         mesh = mesh.model_copy(update={"file": path.as_posix()})
-    text = dump_case(case.model_copy(update={"mesh": mesh, "solver": solver}))
-    (stage / "resolved.yaml").write_text(text, encoding="utf-8")
+    (stage / "resolved.yaml").write_text(dump_case(case.model_copy(update={"mesh": mesh})), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The linear system over its free unknowns, in Matrix Market files."""
+"""The matrices over their free unknowns, in Matrix Market files."""
 
 from pathlib import Path
 from typing import Any
@@ -7,37 +7,48 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
+from dgfem.assembly.stiffness import Stiffness, StiffnessAndMass
 from dgfem.assembly.system import System
-from dgfem.mesh.cell_types import Array
 from hybridsolve.backend.base import download
 
 
-def free_system(system: System) -> tuple[Any, Array]:
-    """Return the matrix and the load on the host, with nodes in the order in which the user's cells first use them.
+def free_system(system: Stiffness) -> dict[str, Any]:
+    """Return the matrix "A", and the load "b" or the mass "M", on the host and with the thickness in them."""
+    basis, thickness = _free_basis(system), system.problem.case.thickness
+    parts = {"A": basis.T @ system.matrix.to_scipy().tocsr() @ basis}
+    if isinstance(system, System):
+        parts["b"] = basis.T @ download(system.load)[:, None]
+    if isinstance(system, StiffnessAndMass):
+        parts["M"] = basis.T @ system.mass.to_scipy().tocsr() @ basis
+    return {name: thickness * part for name, part in parts.items()}
+
+
+def write_system(folder: Path, system: Stiffness) -> None:
+    for name, values in free_system(system).items():
+        write_matrix(folder / f"{name}.mtx", values)
+
+
+def write_matrix(path: Path, values: Any) -> None:
+    with path.open("wb") as file:
+        scipy.io.mmwrite(file, values, symmetry="general")
+
+
+def _free_basis(system: Stiffness) -> Any:
+    """Return the free unknowns as columns, with nodes in the order in which the user's cells first use them.
 
     A node on a slanted support has its free directions as unknowns.
     """
     space, free = system.problem.space, system.free
-    dimension, count = space.mesh.dimension, space.node_count
-    frames = np.tile(np.eye(dimension), (count, 1, 1))
-    slanted = (free.projectors * (1 - np.eye(dimension))).any(axis=(1, 2))
+    components, count = space.components, space.node_count
+    frames = np.tile(np.eye(components), (count, 1, 1))
+    slanted = (free.projectors * (1 - np.eye(components))).any(axis=(1, 2))
     frames[free.nodes] = free.projectors
     kept, directions = np.linalg.eigh(free.projectors[slanted])
     frames[free.nodes[slanted]] = directions * (kept > 0.5)[:, None, :]
     nodes = space.cell_nodes[space.mesh.given_order]
     nodes = nodes[nodes >= 0]
     nodes = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
-    columns = (nodes[:, None] * dimension + np.arange(dimension))[np.linalg.norm(frames[nodes], axis=1) > 0.5]
+    columns = (nodes[:, None] * components + np.arange(components))[np.linalg.norm(frames[nodes], axis=1) > 0.5]
     basis = scipy.sparse.bsr_array((frames, np.arange(count), np.arange(count + 1))).tocsc()[:, columns]
     basis.eliminate_zeros()
-    thickness = system.problem.case.thickness
-    return thickness * (basis.T @ system.matrix.to_scipy().tocsr() @ basis), thickness * (
-        basis.T @ download(system.load)
-    )
-
-
-def write_system(folder: Path, system: System) -> None:
-    matrix, load = free_system(system)
-    for name, values in (("A.mtx", matrix), ("b.mtx", load[:, None])):
-        with (folder / name).open("wb") as file:
-            scipy.io.mmwrite(file, values, symmetry="general")
+    return basis

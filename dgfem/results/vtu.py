@@ -1,9 +1,10 @@
-"""Writing `Fields` as a VTK unstructured grid, without VTK."""
+"""Writing fields as a VTK unstructured grid, without VTK."""
 
 from pathlib import Path
 
 import numpy as np
 
+from dgfem.fields.modes import ModeFields
 from dgfem.fields.nodal import Fields
 from dgfem.fields.probes import COMPONENTS
 
@@ -12,7 +13,13 @@ _HEADER = '<VTKFile type="UnstructuredGrid" version="2.2" byte_order="LittleEndi
 _TYPE_NAMES = {"f": "Float", "i": "Int", "u": "UInt"}
 
 
-def write_vtu(path: Path, fields: Fields) -> None:
+def write_vtu(path: Path, fields: Fields | ModeFields) -> None:
+    if isinstance(fields, ModeFields):
+        point_data = {f"mode_{number}": mode for number, mode in enumerate(fields.modes, 1)}
+        shown = ' Scalars="mode_1"' if fields.modes.ndim == 2 else ' Vectors="mode_1"'
+    else:
+        point_data = {name: getattr(fields, name) for name in ("displacement", "stress", "strain", "von_mises")}
+        shown = ' Scalars="von_mises" Vectors="displacement"'
     sections = {
         "Points": {"Points": fields.points},
         "Cells": {
@@ -20,13 +27,13 @@ def write_vtu(path: Path, fields: Fields) -> None:
             "offsets": fields.offsets[1:],
             "types": fields.cell_types,
         },
-        "PointData": {name: getattr(fields, name) for name in ("displacement", "stress", "strain", "von_mises")},
+        "PointData": point_data,
         "CellData": {"region": fields.region},
     }
     piece = f'<Piece NumberOfPoints="{len(fields.points)}" NumberOfCells="{len(fields.region)}">'
     lines, offset = ['<?xml version="1.0"?>', _HEADER, "<UnstructuredGrid>", piece], 0
     for section, arrays in sections.items():
-        active = ' Scalars="von_mises" Vectors="displacement"' if section == "PointData" else ""
+        active = shown if section == "PointData" else ""
         lines.append(f"<{section}{active}>")
         for name, array in arrays.items():
             kind = f"{_TYPE_NAMES[array.dtype.kind]}{8 * array.itemsize}"

@@ -1,6 +1,6 @@
-"""Vector Lagrange elements on a mesh, and the numbering of their nodes.
+"""Vector or scalar Lagrange elements on a mesh, and the numbering of their nodes.
 
-Unknown `node * dimension + component` belongs to a node. The discontinuous space numbers nodes cell by cell, each
+Unknown `node * components + component` belongs to a node. The discontinuous space numbers nodes cell by cell, each
 cell as wide as the widest; a triangle among quadrilaterals ends in *padding* nodes, which are held at zero.
 """
 
@@ -22,6 +22,11 @@ class Space:
     mesh: Mesh
     degree: int
     continuous: bool
+    scalar: bool = False
+
+    @property
+    def components(self) -> int:
+        return 1 if self.scalar else self.mesh.dimension
 
     @cached_property
     def node_counts(self) -> Array:
@@ -34,7 +39,7 @@ class Space:
 
     @property
     def block_order(self) -> int:
-        return self.nodes_per_cell * self.mesh.dimension
+        return self.nodes_per_cell * self.components
 
     @property
     def node_count(self) -> int:
@@ -59,7 +64,7 @@ class Space:
 
     def by_cell(self, vector: Array) -> Array:
         """Return a vector of unknowns as (cell, node, component), with zeros for padding."""
-        nodal = vector.reshape(-1, self.mesh.dimension)
+        nodal = vector.reshape(-1, self.components)
         if self.continuous:
             return nodal[self.cell_nodes] * (self.cell_nodes >= 0)[..., None]
         return nodal.reshape(len(self.mesh.cells), self.nodes_per_cell, -1)

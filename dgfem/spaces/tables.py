@@ -42,11 +42,14 @@ class Tabulation:
 
 
 class CellTables:
-    """One table for each of the space's kinds, with a rule exact for the square of its strain polynomial."""
+    """One table for each of the space's kinds, with a rule exact for the square of its strain polynomial.
 
-    def __init__(self, space: Space) -> None:
+    `for_mass` makes it exact for products of values, which on a simplex takes two degrees more.
+    """
+
+    def __init__(self, space: Space, for_mass: bool = False) -> None:
         kinds, self.kind_index = space.kinds
-        rules = [cell_rule(cell_type, 2 * strain_degree) for cell_type, strain_degree in kinds]
+        rules = [cell_rule(kind, 2 * (degree + (for_mass and kind.is_simplex))) for kind, degree in kinds]
         self.basis = Tabulation.at(space, [(kind[0], rule[0]) for kind, rule in zip(kinds, rules, strict=True)])
         self.point_counts = np.array([len(weights) for _, weights in rules], np.int32)
         self.weights = np.array([np.pad(weights, (0, self.point_counts.max() - len(weights))) for _, weights in rules])

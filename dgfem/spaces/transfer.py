@@ -1,5 +1,7 @@
 """Matrices that embed one space in another, and sums of cell blocks over shared nodes."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse
 
@@ -21,22 +23,28 @@ class Embedding:
 
     def matrix(self) -> BlockMatrix:
         pattern = Pattern.from_table(self.backend, self._cell_nodes.reshape(-1, 1), self.space.node_count)
-        return _for_each_component(pattern, np.ones(1), self.space.mesh.dimension)
+        return _for_each_component(pattern, np.ones(1), self.space.components)
 
     def sum_blocks(self, cell_blocks: Array) -> BlockMatrix:
         """Return the continuous matrix, in node blocks, of (cell, unknown, unknown) blocks."""
-        dimension = self.space.mesh.dimension
-        cell_to_nodes = Pattern.from_table(self.backend, self._cell_nodes, self.space.node_count)
-        node_to_cells = cell_to_nodes.transposed()[0]
-        matrix = BlockMatrix.zeros(node_to_cells @ cell_to_nodes, (dimension, dimension))
+        components = self.space.components
+        node_to_cells, pattern = self._patterns
+        matrix = BlockMatrix.zeros(pattern, (components, components))
         self.backend.launch(
-            kernels.sum_cell_blocks[dimension],
+            kernels.sum_cell_blocks[components],
             self.space.node_count,
             *(node_to_cells.indptr, node_to_cells.indices, self._cell_nodes, self.space.nodes_per_cell, cell_blocks),
             *matrix.arrays,
             lanes=lanes_for(self.space.nodes_per_cell),
         )
         return matrix
+
+    @cached_property
+    def _patterns(self) -> tuple[Pattern, Pattern]:
+        """The cells at each node, and the nodes that share a cell with it."""
+        cell_to_nodes = Pattern.from_table(self.backend, self._cell_nodes, self.space.node_count)
+        node_to_cells = cell_to_nodes.transposed()[0]
+        return node_to_cells, node_to_cells @ cell_to_nodes
 
 
 def raise_degree(backend: Backend, linear: Space, higher: Space) -> BlockMatrix:
@@ -55,12 +63,12 @@ def raise_degree(backend: Backend, linear: Space, higher: Space) -> BlockMatrix:
         (weights[rows, places], (rows, vertices[rows, places])), shape=(higher.node_count, linear.node_count)
     )
     matrix = BlockMatrix.from_scipy(backend, scalar)
-    return _for_each_component(matrix.pattern, matrix.data.reshape(-1), mesh.dimension)
+    return _for_each_component(matrix.pattern, matrix.data.reshape(-1), higher.components)
 
 
-def _for_each_component(pattern: Pattern, weights: Array, dimension: int) -> BlockMatrix:
+def _for_each_component(pattern: Pattern, weights: Array, components: int) -> BlockMatrix:
     """Return the matrix whose blocks are the weights, or the one weight, times the identity."""
-    backend, matrix = pattern.backend, BlockMatrix.zeros(pattern, (dimension, dimension))
+    backend, matrix = pattern.backend, BlockMatrix.zeros(pattern, (components, components))
     stride = int(weights.size > 1)
-    backend.launch(kernels.fill_diagonals, pattern.size, backend.upload(weights), stride, dimension, matrix.data)
+    backend.launch(kernels.fill_diagonals, pattern.size, backend.upload(weights), stride, components, matrix.data)
     return matrix

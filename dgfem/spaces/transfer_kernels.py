@@ -1,4 +1,4 @@
-"""Kernels of the transfers between spaces, in D dimensions."""
+"""Kernels of the transfers between spaces, for D components."""
 
 from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
 

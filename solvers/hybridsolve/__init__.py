@@ -1,20 +1,19 @@
-"""Sparse linear solvers for the CPU and the GPU. Only the names in `__all__` are public."""
+"""Sparse linear solvers and eigensolvers for the CPU and the GPU. Only the names in `__all__` are public."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hybridsolve.errors import SettingsError, SolveError, Stop
-from hybridsolve.settings import Settings
+from hybridsolve.settings import EigenSettings, Settings
 
 if TYPE_CHECKING:
-    from hybridsolve.api import solve
+    from hybridsolve.api import eig, solve
 
-__all__ = ["Settings", "SettingsError", "SolveError", "Stop", "solve"]
+__all__ = ["EigenSettings", "Settings", "SettingsError", "SolveError", "Stop", "eig", "solve"]
 
 
 def __getattr__(name: str) -> Any:
     # The solvers import Numba and SciPy, which a program that only reads `Settings` should not wait for.
-    if name != "solve":
+    if name not in __all__:
         raise AttributeError(f"module 'hybridsolve' has no attribute {name!r}")
-    from hybridsolve.api import solve
-
-    return solve
+    return getattr(import_module("hybridsolve.api"), name)

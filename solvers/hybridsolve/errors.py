@@ -15,11 +15,11 @@ class Stop(StrEnum):
 
 
 class SolveError(RuntimeError):
-    """A solve failed; `reason` says how."""
+    """A solve failed; `reason` says how. `row`, counted from 0, is where a factorisation found the fault."""
 
-    def __init__(self, reason: Stop, message: str) -> None:
-        super().__init__(reason, message)
-        self.reason = reason
+    def __init__(self, reason: Stop, message: str, row: int | None = None) -> None:
+        super().__init__(reason, message, row)
+        self.reason, self.row = reason, row
 
     def __str__(self) -> str:
         return str(self.args[1])

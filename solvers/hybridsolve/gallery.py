@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import scipy.sparse
 
 
@@ -19,3 +20,25 @@ def convection_diffusion(*shape: int, speed: float = 1.0) -> Any:
     diffusion = poisson(*shape)
     upwind = scipy.sparse.diags_array([-speed, speed], offsets=[-1, 0], shape=(shape[0], shape[0]))
     return diffusion + scipy.sparse.kron(scipy.sparse.eye_array(diffusion.shape[0] // shape[0]), upwind, format="csr")
+
+
+def membrane(cells: int) -> tuple[Any, Any]:
+    """Return the stiffness and the mass of bilinear cells on the unit square, with one side fixed, in grid order."""
+    ends = np.r_[1.0, np.full(cells - 1, 2.0), 1.0]
+    stiffness, mass = (
+        scipy.sparse.diags_array([side, middle * ends, side], offsets=[-1, 0, 1], shape=(cells + 1,) * 2, format="csr")
+        for side, middle in ((-float(cells), cells), (1 / (6 * cells), 1 / (3 * cells)))
+    )
+    kron = scipy.sparse.kron
+    held_stiffness, held_mass = stiffness[1:, 1:], mass[1:, 1:]
+    return kron(held_stiffness, mass, "csr") + kron(held_mass, stiffness, "csr"), kron(held_mass, mass, "csr")
+
+
+def membrane_eigenvalues(cells: int, count: int) -> Any:
+    """Return the lowest eigenvalues of `membrane`, from their closed form."""
+
+    def along_a_line(waves: Any) -> Any:
+        angles = np.pi * waves[:count] / cells
+        return 12 * cells**2 * np.sin(angles / 2) ** 2 / (2 + np.cos(angles))
+
+    return np.sort(np.add.outer(along_a_line(np.arange(cells) + 0.5), along_a_line(np.arange(cells + 1))), None)[:count]

@@ -1,29 +1,67 @@
 """What a user may choose about a solve."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 Device = Literal["auto", "cpu", "gpu"]
-Method = Literal["auto", "cg", "gmres", "bicgstab", "cholesky", "lu"]
+Method = Literal["auto", "cg", "gmres", "bicgstab", "band_cholesky", "cholesky", "lu"]
 Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "amg", "multilevel"]
 Format = Literal["auto", "bsr", "csr"]
+Ordering = Literal["auto", "natural", "rcm", "sweep"]
+EigenMethod = Literal["auto", "subspace", "lobpcg"]
+
+DIRECT_METHODS = ("band_cholesky", "cholesky", "lu")
+SMALLEST_TOL = 1e-15
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The method and its stopping rule. `max_iterations=None` suits the limit to the preconditioner."""
+    """The method and its stopping rule. `max_iterations=None` suits the limit to the method.
+
+    `device_memory` caps the bytes of all the GPU arrays of a call.
+    """
 
     method: Method = "auto"
     preconditioner: Preconditioner = "auto"
     format: Format = "auto"
+    ordering: Ordering = "auto"
     rtol: float = 1e-8
     max_iterations: int | None = None
+    device_memory: int | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in (("method", Method), ("preconditioner", Preconditioner), ("format", Format)):
-            if getattr(self, name) not in get_args(choices):
-                raise ValueError(f"{name} is {getattr(self, name)!r}; choose one of {', '.join(get_args(choices))}")
+        _check_choices(self, method=Method, preconditioner=Preconditioner, format=Format, ordering=Ordering)
         if not 0 < self.rtol < 1:
             raise ValueError(f"rtol is {self.rtol}; it must lie between 0 and 1")
-        if self.max_iterations is not None and self.max_iterations < 1:
-            raise ValueError(f"max_iterations is {self.max_iterations}; it must be at least 1")
+        for name in ("max_iterations", "device_memory"):
+            if getattr(self, name) is not None:
+                _check_count(self, name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EigenSettings:
+    """How many of the lowest eigenpairs to find, by which method, and the eigenvalues' relative accuracy."""
+
+    count: int = 10
+    method: EigenMethod = "auto"
+    tol: float = 1e-10
+
+    def __post_init__(self) -> None:
+        _check_choices(self, method=EigenMethod)
+        _check_count(self, "count")
+        if not SMALLEST_TOL <= self.tol < 1:
+            raise ValueError(f"tol is {self.tol}; it must lie between {SMALLEST_TOL} and 1")
+
+
+def _check_choices(settings: object, **choices: Any) -> None:
+    for name, literal in choices.items():
+        if getattr(settings, name) not in get_args(literal):
+            raise ValueError(f"{name} is {getattr(settings, name)!r}; choose one of {', '.join(get_args(literal))}")
+
+
+def _check_count(settings: object, name: str) -> None:
+    """Also turns a whole float, such as 3e9, or a NumPy integer into an `int`."""
+    value = getattr(settings, name)
+    if isinstance(value, str) or not value >= 1 or value % 1:
+        raise ValueError(f"{name} is {value!r}; it must be a whole number, at least 1")
+    object.__setattr__(settings, name, int(value))

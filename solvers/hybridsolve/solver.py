@@ -1,47 +1,31 @@
 """Setting a solve up, what `auto` chooses, and running it to a verdict."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import combine, norm
+from hybridsolve.direct.band_layout import BandLayout
 from hybridsolve.direct.superlu import SuperLU, factorization_work
-from hybridsolve.errors import SettingsError, SolveError, Stop
+from hybridsolve.errors import SolveError, Stop
+from hybridsolve.inverses import AFFORDABLE_WORK, Structure, band_factor, check_settings, preconditioner
 from hybridsolve.krylov.bicgstab import bicgstab
 from hybridsolve.krylov.cg import cg
 from hybridsolve.krylov.gmres import gmres
 from hybridsolve.krylov.monitor import Monitor, Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
-from hybridsolve.preconditioners.jacobi import Identity, Jacobi
-from hybridsolve.preconditioners.multigrid import CoarseSpace, multigrid
-from hybridsolve.settings import Settings
+from hybridsolve.settings import Method, Settings
 
 KRYLOV_METHODS = {"cg": cg, "gmres": gmres, "bicgstab": bicgstab}
 
 SMALL_UNKNOWNS, SMALL_WORK = 50_000, 1e9
-AFFORDABLE_WORK = 4e11
-"""About two minutes of SuperLU."""
 PATIENCE = 150
 """Iterations after which `auto` turns to a factorisation, if one is affordable."""
 MULTIGRID_ITERATIONS = 5_000
 REFINEMENT_STEPS = 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Structure:
-    """What the caller knows about the matrix. The callables run only if a preconditioner needs them.
-
-    `near_null` gives (unknown, vector) low-energy modes of the matrix. `coarse_spaces` gives nested subspaces, and
-    those modes on the last. `defeats_aggregation` says that there are low-energy modes beyond these.
-    """
-
-    symmetric: bool
-    near_null: Callable[[], Array | None] = lambda: None
-    coarse_spaces: Callable[[], tuple[Sequence[CoarseSpace], Array]] | None = None
-    defeats_aggregation: bool = False
+REFINEMENT_VECTORS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +42,16 @@ class Solution:
 class Solver:
     """A matrix with its factor or preconditioner, built once for any number of right-hand sides."""
 
-    def __init__(self, matrix: BlockMatrix, settings: Settings, structure: Structure) -> None:
-        check_settings(settings, structure.symmetric, structure.coarse_spaces is not None)
-        self.matrix, self._structure = matrix, structure
+    def __init__(
+        self, matrix: BlockMatrix, settings: Settings, structure: Structure, progress: Progress | None = None
+    ) -> None:
+        check_settings(settings, structure.symmetric, bool(structure.coarse_spaces), bool(structure.coordinates))
+        self.matrix, self._structure, self._progress = matrix, structure, progress
         self._free_choice = settings.method == "auto" and settings.preconditioner == "auto"
         self._may_switch = self._free_choice and settings.max_iterations is None
-        self._row_sums = matrix.absolute_row_sums()
         self._set_up(settings, self._free_choice and self._prefers_factor())
 
-    def solve(self, b: Array, start: Array | None = None, progress: Progress | None = None) -> Solution:
+    def solve(self, b: Array, start: Array | None = None) -> Solution:
         """Return the solution for device vectors `b` and `start`, or raise `SolveError`."""
         backend = self.matrix.backend
         if not 0 < norm(backend, b) < math.inf:
@@ -74,14 +59,14 @@ class Solver:
                 raise SolveError(Stop.BREAKDOWN, "the right-hand side's norm is beyond double precision; rescale it")
             return Solution(backend.zeros(b.size), Stop.CONVERGED, 0, 0.0, self.settings)
         x = backend.zeros(b.size) if start is None else start.copy()
-        monitor = Monitor(self.matrix, self._row_sums, b, x, self.settings.rtol, progress)
+        monitor = Monitor(self.matrix, b, x, self.settings.rtol, self._progress)
         reason = monitor.verdict(settled=False)
         if self.settings.method in KRYLOV_METHODS:
             if self._may_switch:
                 reason = reason or self._iterate(monitor, PATIENCE)
                 if not reason and self._work <= AFFORDABLE_WORK:
                     self._set_up(self.settings, factor=True)
-                    return self.solve(b, start, progress)
+                    return self.solve(b, start)
             reason = reason or self._iterate(monitor, self.settings.max_iterations or 0)
         else:
             reason = reason or self._refine(monitor)
@@ -106,42 +91,35 @@ class Solver:
     def _set_up(self, settings: Settings, factor: bool) -> None:
         matrix, structure = self.matrix, self._structure
         if factor:
-            settings = replace(settings, method="cholesky" if structure.symmetric else "lu", max_iterations=None)
+            general: Method = "cholesky" if structure.symmetric else "lu"
+            banded = settings.ordering != "auto" and structure.symmetric
+            ordering = settings.ordering if banded else "auto"
+            settings = replace(
+                settings, method="band_cholesky" if banded else general, ordering=ordering, max_iterations=None
+            )
         elif settings.method == "auto":
             settings = replace(settings, method="cg" if structure.symmetric else "gmres")
         if settings.format == "auto":
             settings = replace(settings, format="csr" if matrix.block == (1, 1) else "bsr")
         self._inverse: Operator
+        if settings.method == "band_cholesky":
+            layout = BandLayout.of(matrix, settings.ordering, structure.coordinates)
+            self.settings = replace(settings, preconditioner="none", ordering=layout.ordering)
+            self._inverse = band_factor(matrix, layout, 8 * REFINEMENT_VECTORS * matrix.shape[0], self._progress)
+            return
         if settings.method not in KRYLOV_METHODS:
             self.settings = replace(settings, preconditioner="none")
             self._inverse = SuperLU(matrix, definite=settings.method == "cholesky")
             return
         if settings.preconditioner == "auto":
-            settings = replace(settings, preconditioner="multilevel" if structure.coarse_spaces else "amg")
+            settings = replace(settings, preconditioner=structure.best_preconditioner)
         if settings.max_iterations is None:
             cycles = settings.preconditioner in ("amg", "multilevel")
             settings = replace(settings, max_iterations=MULTIGRID_ITERATIONS if cycles else 1000 + 10 * matrix.shape[0])
         self.settings = settings
-        self._inverse = self._preconditioner()
+        self._inverse = preconditioner(matrix, settings.preconditioner, structure, definite=settings.method == "cg")
         as_csr = settings.format == "csr" and matrix.block != (1, 1)
         self._product = BlockMatrix.from_scipy(matrix.backend, matrix.to_scipy()) if as_csr else matrix
-
-    def _preconditioner(self) -> Operator:
-        matrix, structure, name = self.matrix, self._structure, self.settings.preconditioner
-        if name == "none":
-            return Identity(matrix.backend)
-        definite = self.settings.method == "cg"
-        if name in ("jacobi", "block_jacobi"):
-            return Jacobi(matrix, definite, pointwise=name == "jacobi")
-        if name == "amg" or not structure.coarse_spaces:
-            return multigrid(matrix, definite, structure.near_null())
-
-        def factor(coarse: BlockMatrix) -> Operator | None:
-            wanted = structure.defeats_aggregation and factorization_work(coarse) <= AFFORDABLE_WORK
-            return SuperLU(coarse, definite) if wanted else None
-
-        spaces, near_null = structure.coarse_spaces()
-        return multigrid(matrix, definite, near_null, spaces, factor)
 
     def _iterate(self, monitor: Monitor, limit: int) -> Stop | None:
         """Run the Krylov method, restarting it from the true residual whenever it returns too early."""
@@ -165,15 +143,3 @@ class Solver:
             f"the matrix is singular to working precision: its factors leave a relative residual of "
             f"{monitor.relative_residual:.1e}",
         )
-
-
-def check_settings(settings: Settings, symmetric: bool, has_coarse_spaces: bool) -> None:
-    """Refuse a combination that cannot work, with the reason."""
-    if settings.method in ("cg", "cholesky") and not symmetric:
-        raise SettingsError(
-            f"method '{settings.method}' needs a symmetric matrix, and this one is not; choose gmres, bicgstab or lu"
-        )
-    if settings.method in ("cholesky", "lu") and settings.preconditioner not in ("auto", "none"):
-        raise SettingsError(f"method '{settings.method}' is direct and takes no preconditioner; leave that out")
-    if settings.preconditioner == "multilevel" and not has_coarse_spaces:
-        raise SettingsError("preconditioner 'multilevel' needs coarse spaces; give prolongations, or choose 'amg'")

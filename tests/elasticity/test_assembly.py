@@ -7,7 +7,7 @@ import skfem
 from numpy.testing import assert_allclose
 from skfem.helpers import ddot, dot, eye, mul, sym_grad, trace
 
-from dgfem.assembly.elasticity import Assembler
+from dgfem.assembly.assembler import Assembler
 from dgfem.assembly.facet_form import FacetForm
 from dgfem.assembly.system import System
 from dgfem.mesh.cell_types import HEXAHEDRON, node_numbers

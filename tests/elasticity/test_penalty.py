@@ -11,7 +11,7 @@ from models import CELLS, SIDES, cantilever, dimension_of, moved, problem_on, ru
 
 
 def smallest_scaled_eigenvalue(backend, problem):
-    matrix = free_system(System(backend, problem))[0].toarray()
+    matrix = free_system(System(backend, problem))["A"].toarray()
     scale = np.sqrt(np.abs(matrix.diagonal()))
     return np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0]
 

@@ -51,7 +51,7 @@ def test_product_with_a_vector(backend, rows, block):
     poisoned = backend.upload(np.full(len(b), np.nan))
     assert_allclose(download(matrix.apply(backend.upload(x), poisoned)), host @ x, atol=1e-11)
     assert_allclose(download(matrix.residual(backend.upload(b), backend.upload(x), poisoned)), b - host @ x, atol=1e-11)
-    assert_allclose(download(matrix.absolute_row_sums()), abs(host).sum(axis=1))
+    assert_allclose(download(matrix.row_sums), abs(host).sum(axis=1))
 
 
 @pytest.mark.parametrize(("sizes", "per_row"), [((1, 1, 1), 2), ((2, 2, 3), 7), ((3, 2, 3), 70)])

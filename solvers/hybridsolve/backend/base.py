@@ -1,12 +1,14 @@
 """The few things that an algorithm may ask of a device."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from hybridsolve.backend.kernel import Array, Kernel
+from hybridsolve.backend.queue import Queue, QueueName
 
 
 class Backend(ABC):
@@ -37,7 +39,23 @@ class Backend(ABC):
     def available_bytes(self) -> int:
         """Return how much more memory arrays can take."""
 
+    @abstractmethod
+    def capped(self, most_bytes: int | None) -> AbstractContextManager[None]:
+        """Return a context in which new GPU arrays may take this much together. The CPU ignores it."""
+
+    @abstractmethod
+    def queue(self, name: QueueName) -> Queue:
+        """Return the queue of this name."""
+
+    @abstractmethod
+    def host_buffer(self, size: int) -> Array:
+        """Return a NumPy vector that a queue can copy to and from while others compute."""
+
 
 def download(array: Array) -> Array:
     """Return a NumPy array with the values of a NumPy or CuPy one."""
     return array.get() if hasattr(array, "__cuda_array_interface__") else np.asarray(array)
+
+
+def byte_text(count: int) -> str:
+    return f"{count // 10**6 + 1:,} MB" if count < 10**10 else f"{count // 10**9:,} GB"

@@ -24,7 +24,7 @@ def missing_gpu() -> str | None:
         return f"CUDA does not start ({error})"
 
 
-def choose_backend(device: Device, entries: int = 0, peak_bytes: int = 0) -> Backend:
+def choose_backend(device: Device, entries: int = 0, peak_bytes: int = 0, cap: int | None = None) -> Backend:
     """Return the named backend; `auto` takes the GPU if there is one, the matrix is large and the work fits."""
     if device not in ("auto", "cpu", "gpu"):
         raise SettingsError(f"device is {device!r}; choose auto, cpu or gpu")
@@ -35,4 +35,4 @@ def choose_backend(device: Device, entries: int = 0, peak_bytes: int = 0) -> Bac
     from hybridsolve.backend.gpu import GpuBackend
 
     gpu = GpuBackend()
-    return CpuBackend() if device == "auto" and peak_bytes > gpu.available_bytes() else gpu
+    return CpuBackend() if device == "auto" and peak_bytes > min(gpu.available_bytes(), cap or peak_bytes) else gpu

@@ -6,6 +6,7 @@ Such loops compile several times faster than Numba's `parallel=True` ones, and s
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -16,8 +17,11 @@ import psutil
 from numpy.typing import DTypeLike
 
 from hybridsolve.backend.base import Backend, download
+from hybridsolve.backend.cpu_queue import CpuQueue
 from hybridsolve.backend.kernel import Array, Kernel, Loop
+from hybridsolve.backend.queue import Queue, QueueName
 
+THREADS: int = numba.config.NUMBA_NUM_THREADS
 LARGEST_UNROLLED_SIZE = 12
 BYTES_PER_THREAD = 1 << 20
 """Below this much data, waking a thread costs more than it saves."""
@@ -40,12 +44,12 @@ def _compile(function: Callable[..., Any], sizes: tuple[int, ...], types: str) -
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="hybridsolve")
+def pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(THREADS, thread_name_prefix="hybridsolve")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+    os.register_at_fork(after_in_child=pool.cache_clear)  # threads do not survive a fork
 
 
 class CpuBackend(Backend):
@@ -60,9 +64,9 @@ class CpuBackend(Backend):
         sizes = tuple([size if size <= LARGEST_UNROLLED_SIZE else 0 for size in kernel.sizes])
         loop = _compile(kernel.function, sizes, "".join([array.dtype.char for array in arrays]))
         worthwhile = sum([array.nbytes for array in arrays]) // BYTES_PER_THREAD if kernel.threaded else 1
-        threads = max(1, min(numba.config.NUMBA_NUM_THREADS, worthwhile, count))
+        threads = max(1, min(THREADS, worthwhile, count))
         bounds = [count * part // threads for part in range(threads + 1)]
-        others = [_pool().submit(loop, bounds[part], bounds[part + 1], *arguments) for part in range(1, threads)]
+        others = [pool().submit(loop, bounds[part], bounds[part + 1], *arguments) for part in range(1, threads)]
         loop(0, bounds[1], *arguments)
         for other in others:
             other.result()
@@ -72,3 +76,12 @@ class CpuBackend(Backend):
 
     def available_bytes(self) -> int:
         return int(psutil.virtual_memory().available)
+
+    def capped(self, most_bytes: int | None) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def queue(self, name: QueueName) -> Queue:
+        return CpuQueue()
+
+    def host_buffer(self, size: int) -> Array:
+        return np.empty(size)

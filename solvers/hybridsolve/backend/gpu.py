@@ -1,5 +1,7 @@
 """The GPU backend: CuPy arrays, and our own kernels compiled by NVRTC."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -10,11 +12,19 @@ from numpy.typing import DTypeLike
 from hybridsolve.backend import cuda_source
 from hybridsolve.backend.base import Backend
 from hybridsolve.backend.kernel import Array, Kernel
+from hybridsolve.backend.queue import Queue, QueueName
 
 
 @cache
 def _compile(kernel: Kernel, types: tuple[str, ...]) -> Any:
     return cupy.RawKernel(cuda_source.source(kernel, types), f"{kernel.name}_entry", cuda_source.OPTIONS)
+
+
+@cache
+def _queue(name: QueueName, device: int) -> Queue:
+    from hybridsolve.backend.gpu_queue import GpuQueue  # loads cuBLAS and cuSOLVER, which iterations do not need
+
+    return GpuQueue(urgent=name == "panels")
 
 
 class GpuBackend(Backend):
@@ -37,7 +47,28 @@ class GpuBackend(Backend):
             entry((blocks,), (cuda_source.THREADS_PER_BLOCK,), (count, lanes, *arguments))
 
     def synchronize(self) -> None:
-        cupy.cuda.get_current_stream().synchronize()
+        cupy.cuda.Device().synchronize()
 
     def available_bytes(self) -> int:
-        return int(cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes())
+        pool = cupy.get_default_memory_pool()
+        free = cupy.cuda.Device().mem_info[0] + pool.free_bytes()
+        return int(min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free)
+
+    @contextmanager
+    def capped(self, most_bytes: int | None) -> Iterator[None]:
+        pool = cupy.get_default_memory_pool()
+        earlier = pool.get_limit()
+        if most_bytes:
+            pool.free_all_blocks()
+            pool.set_limit(size=pool.total_bytes() + most_bytes)
+        try:
+            yield
+        finally:
+            pool.set_limit(size=earlier)
+
+    def queue(self, name: QueueName) -> Queue:
+        return _queue(name, cupy.cuda.Device().id)
+
+    def host_buffer(self, size: int) -> Array:
+        # CuPy's pool of pinned memory would round the size up to a power of two.
+        return np.frombuffer(cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(8 * size), 0), np.float64, size)

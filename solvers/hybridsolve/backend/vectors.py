@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hybridsolve.backend.base import Backend, download
-from hybridsolve.backend.kernel import WARP, Array, Kernel
+from hybridsolve.backend.kernel import WARP, Array, Kernel, lanes_for
 
 MOST_PARTIAL_SUMS = 4096
 FEWEST_TERMS_PER_SUM = 256
@@ -100,10 +100,14 @@ def add_rows(backend: Backend, target: Array, rows: Array, values: Array) -> Non
     backend.launch(add_to_rows, len(distinct), *arguments, lanes=WARP)
 
 
+def gather_rows(backend: Backend, out: Array, source: Array, rows: Array) -> None:
+    """Set out = source[rows], for 2D arrays and device `rows`."""
+    backend.launch(copy_rows, len(rows), out, source, rows, out.shape[1], lanes=lanes_for(out.shape[1]))
+
+
 def take_rows(backend: Backend, source: Array, rows: Array) -> Array:
     """Return `source[rows]` on the host."""
     width = math.prod(source.shape[1:])
     out = backend.empty((len(rows), width), source.dtype)
-    arguments = out, source.reshape(-1, width), backend.upload(rows, np.int32), width
-    backend.launch(copy_rows, len(rows), *arguments, lanes=WARP)
+    gather_rows(backend, out, source.reshape(-1, width), backend.upload(rows, np.int32))
     return download(out).reshape(len(rows), *source.shape[1:])

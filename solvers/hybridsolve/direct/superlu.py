@@ -38,7 +38,8 @@ class SuperLU:
                 raise SolveError(Stop.INDEFINITE, "the matrix is not positive definite: a pivot is not positive")
 
     def apply(self, x: Array, out: Array) -> Array:
-        out[...] = self.backend.upload(self._scale * self._factor.solve(self._scale * download(x)))
+        scale = self._scale if x.ndim == 1 else self._scale[:, None]
+        out[...] = self.backend.upload(scale * self._factor.solve(scale * download(x)))
         return out
 
 

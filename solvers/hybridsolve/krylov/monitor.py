@@ -11,8 +11,8 @@ from hybridsolve.backend.vectors import multiply, norm
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import BlockMatrix
 
-Progress: TypeAlias = Callable[[int, float], None]
-"""Told the iteration and the estimated relative residual."""
+Progress: TypeAlias = Callable[[str], None]
+"""Told how far the work is."""
 
 EPSILON = float(np.finfo(np.float64).eps)
 FLOOR_SHARE = 0.02
@@ -31,13 +31,11 @@ class Monitor:
     b, and a start that already has those values takes them out of the measure.
     """
 
-    def __init__(
-        self, matrix: BlockMatrix, row_sums: Array, b: Array, x: Array, rtol: float, progress: Progress | None
-    ) -> None:
+    def __init__(self, matrix: BlockMatrix, b: Array, x: Array, rtol: float, progress: Progress | None) -> None:
         self.matrix, self.backend, self.b, self.x = matrix, matrix.backend, b, x
         self.iterations = self.limit = 0
         self.residual = matrix.residual(b, x, self.backend.empty(b.size))
-        self._row_sums, self._progress, self._rtol = row_sums, progress, rtol
+        self._progress, self._rtol = progress, rtol
         self._b_norm, self._true_norm = norm(self.backend, b), norm(self.backend, self.residual)
         self._goal = rtol * min(self._b_norm, self._true_norm)
         self._floor, self._floor_found_at = 0.0, math.inf
@@ -52,7 +50,7 @@ class Monitor:
         if not math.isfinite(estimate):
             raise SolveError(Stop.BREAKDOWN, f"the residual is not finite after {self.iterations} iterations")
         if self._progress:
-            self._progress(self.iterations, estimate / self._b_norm)
+            self._progress(f"iteration {self.iterations}, residual {estimate / self._b_norm:.1e}")
         if x_is_current and estimate * FLOOR_REFRESH < self._floor_found_at:
             self._floor, self._floor_found_at = self._rounding_floor(), estimate
         return self.is_small(estimate) or self.iterations >= self.limit
@@ -81,5 +79,5 @@ class Monitor:
 
     def _rounding_floor(self) -> float:
         """Estimate eps || |A| |x| ||, which is what rounding x alone adds to the residual."""
-        weighted = multiply(self.backend, self.backend.empty(self.x.size), self._row_sums, self.x)
+        weighted = multiply(self.backend, self.backend.empty(self.x.size), self.matrix.row_sums, self.x)
         return EPSILON * norm(self.backend, weighted)

@@ -8,19 +8,21 @@ import numpy as np
 import scipy.sparse
 
 from hybridsolve.backend.base import Backend, download
+from hybridsolve.backend.columns import column_lanes
 from hybridsolve.backend.kernel import Array, lanes_for
 from hybridsolve.matrices import block_kernels as kernels
 from hybridsolve.matrices.pattern import Pattern, check_size
 
 ENTRIES_PER_LANE = 8
 BUSY_GPU_THREADS = 100_000
+SYMMETRY_TOLERANCE = 1e-12
 
 
 class Operator(Protocol):
     """Matrices, factors and multigrid cycles are all applied the same way, so they nest."""
 
     def apply(self, x: Array, out: Array) -> Array:
-        """Write the operator's action on `x` to `out`, a different vector, and return it."""
+        """Write the action on `x`, a vector or an (unknown, column) block, to `out`, another array, and return it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +38,25 @@ class BlockMatrix:
 
     @classmethod
     def from_scipy(cls, backend: Backend, matrix: Any, block: tuple[int, int] = (1, 1)) -> "BlockMatrix":
-        """Convert a SciPy or dense matrix, which is left as it was."""
-        rows = scipy.sparse.csr_array(matrix, dtype=np.float64, copy=True)
-        rows.sum_duplicates()
-        blocks = rows.tobsr(block, copy=False)
-        blocks.sort_indices()
-        check_size(blocks.indices.size)
-        indptr, indices = (backend.upload(array, np.int32) for array in (blocks.indptr, blocks.indices))
-        return cls(Pattern(backend, indptr, indices, blocks.shape[1] // block[1]), backend.upload(blocks.data))
+        """Convert a SciPy or dense matrix. It is left as it was, but on the CPU may share its arrays."""
+        rows = (matrix if scipy.sparse.issparse(matrix) else scipy.sparse.csr_array(matrix)).tocsr()
+        rows = rows.astype(np.float64, copy=False)
+        if not rows.has_canonical_format:
+            rows = rows.copy()
+            rows.sum_duplicates()
+        if block != (1, 1):
+            rows = rows.tobsr(block)
+            rows.sort_indices()
+        check_size(blocks := int(rows.indptr[-1]))
+        indptr, indices = (backend.upload(array, np.int32) for array in (rows.indptr, rows.indices[:blocks]))
+        data = backend.upload(rows.data[:blocks].reshape(-1, *block))
+        return cls(Pattern(backend, indptr, indices, rows.shape[1] // block[1]), data)
+
+    @classmethod
+    def diagonal(cls, backend: Backend, blocks: Array) -> "BlockMatrix":
+        """Return the block-diagonal matrix that shares these device blocks."""
+        indptr = backend.upload(np.arange(len(blocks) + 1, dtype=np.int32))
+        return cls(Pattern(backend, indptr, indptr[:-1], len(blocks)), blocks)
 
     def to_scipy(self) -> Any:
         arrays = download(self.data), download(self.pattern.indices), download(self.pattern.indptr)
@@ -81,10 +94,38 @@ class BlockMatrix:
     def multiply_add(self, alpha: float, x: Array, beta: float, y: Array, out: Array) -> Array:
         """Set and return out = alpha A x + beta y. `y` may be `out`, and is not read if beta is 0."""
         arguments = *self.arrays, alpha, x, beta, y, out
-        self.backend.launch(kernels.product[self.block], self.shape[0], *arguments, lanes=self.row_lanes)
+        if x.ndim == 1:
+            self.backend.launch(kernels.product[self.block], self.shape[0], *arguments, lanes=self.row_lanes)
+        else:
+            kernel, columns = kernels.column_product[self.block], x.shape[1]
+            self.backend.launch(kernel, self.shape[0], *arguments, columns, lanes=column_lanes(columns))
         return out
 
-    def absolute_row_sums(self) -> Array:
+    def plus(self, scale: float, other: "BlockMatrix") -> "BlockMatrix":
+        """Return A + scale B, for a B of the same shape and blocks."""
+        total, missing = BlockMatrix(self.pattern, self.data.copy()), self.backend.zeros(1, np.int32)
+        arguments = *total.arrays, scale, *other.arrays, self.block[0] * self.block[1], missing
+        self.backend.launch(kernels.add_blocks, self.pattern.rows, *arguments, lanes=self.row_lanes)
+        if download(missing)[0]:
+            return BlockMatrix.from_scipy(self.backend, self.to_scipy() + scale * other.to_scipy(), self.block)
+        return total
+
+    def stiffened(self, share: float) -> "BlockMatrix":
+        """Return a copy whose diagonal is larger by this share, or 1 where it was 0."""
+        copy = BlockMatrix(self.pattern, self.data.copy())
+        self.backend.launch(kernels.raise_diagonal, self.shape[0], *copy.arrays, self.block[0], 1 + share)
+        return copy
+
+    def is_symmetric(self) -> bool:
+        """Compare each entry with its mirror image, beside the size of their rows."""
+        found = self.backend.zeros(1, np.int32)
+        arguments = *self.arrays, self.block[0], self.row_sums, SYMMETRY_TOLERANCE, found
+        self.backend.launch(kernels.find_asymmetry, self.pattern.rows, *arguments, lanes=self.row_lanes)
+        return not download(found)[0]
+
+    @cached_property
+    def row_sums(self) -> Array:
+        """Each row's sum of absolute values, once the entries are final."""
         sums = self.backend.empty(self.shape[0])
         arguments = self.pattern.indptr, self.data, *self.block, sums
         self.backend.launch(kernels.absolute_row_sums, self.shape[0], *arguments, lanes=self.row_lanes)

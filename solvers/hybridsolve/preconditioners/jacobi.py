@@ -1,10 +1,11 @@
 """The inverted diagonal, by blocks or by points: a preconditioner, and the scaling of every smoother."""
 
+from functools import cached_property
+
 import numpy as np
 
-from hybridsolve.backend.base import Backend, download
+from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array, lanes_for
-from hybridsolve.backend.vectors import combine
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.preconditioners import relaxation_kernels as kernels
@@ -13,11 +14,9 @@ from hybridsolve.preconditioners import relaxation_kernels as kernels
 class Identity:
     """No preconditioner."""
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
-
     def apply(self, x: Array, out: Array) -> Array:
-        return combine(self.backend, out, 1.0, x, 0.0, x)
+        out[...] = x
+        return out
 
 
 class Jacobi:
@@ -42,8 +41,14 @@ class Jacobi:
         self.inverse, self.order, self.lanes = blocks, order, lanes_for(order / 2)
 
     def apply(self, x: Array, out: Array) -> Array:
+        if x.ndim == 2:
+            return self._as_matrix.apply(x, out)
         self.relax(x, 1.0, 0.0, out, 0.0, out)
         return out
+
+    @cached_property
+    def _as_matrix(self) -> BlockMatrix:
+        return BlockMatrix.diagonal(self.backend, self.inverse)
 
     def relax(self, residual: Array, gain: float, keep: float, step: Array, hold: float, x: Array) -> None:
         """Set step = keep step + gain D^-1 residual, then x = hold x + step."""

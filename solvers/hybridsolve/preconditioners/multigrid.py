@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hybridsolve.backend.columns import Scratch
 from hybridsolve.backend.kernel import Array
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import BlockMatrix, Operator
@@ -41,14 +42,15 @@ class Level:
     def connect(self, matrix: BlockMatrix, space: CoarseSpace) -> BlockMatrix:
         """Attach a coarse space, and return its matrix."""
         self._prolongation, self._restriction = space.prolongation, space.prolongation.transposed()
-        self._b, self._x = (matrix.backend.empty(self._restriction.shape[0]) for _ in range(2))
+        self._scratch = Scratch(matrix.backend)
         return space.matrix or aggregation.galerkin_product(self._restriction, matrix, self._prolongation)
 
     def apply(self, x: Array, out: Array) -> Array:
         residual = self.smoother.begin(x, out)
         if self.coarser:
-            self.coarser.apply(self._restriction.apply(residual, self._b), self._x)
-            self._prolongation.multiply_add(1.0, self._x, 1.0, out, out)
+            b, correction = self._scratch.shaped(2, self._restriction.shape[0], *x.shape[1:])
+            self.coarser.apply(self._restriction.apply(residual, b), correction)
+            self._prolongation.multiply_add(1.0, correction, 1.0, out, out)
         self.smoother.finish(x, out)
         return out
 

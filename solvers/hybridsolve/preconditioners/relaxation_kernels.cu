@@ -74,3 +74,38 @@ __device__ void solve_rows(Thread t, const int* rows, const double* inverse, con
     const double total = inverse_row_times<B>(t, inverse, r, place);
     if (t.lane == 0) x[place] = total;
 }
+
+// A lane takes one column of a whole block row, so it needs no other lane's residual.
+template <int B>
+__device__ void relax_columns(Thread t, const int* __restrict__ rows, int listed, const int* __restrict__ indptr,
+                              const int* __restrict__ indices, const double* __restrict__ data,
+                              const double* __restrict__ inverse, const double* __restrict__ b, double hold,
+                              const double* x, double keep, double gain, double* out, int columns) {
+    constexpr int UNROLLED = B <= 32 ? B : 1;
+    const long long row = listed ? rows[t.item] : t.item;
+    const int first = indptr[row], last = hold != 0 ? indptr[row + 1] : first;
+    for (int column = t.lane; column < columns; column += t.width) {
+        const long long place = row * B * columns + column;
+        double residual[B];
+#pragma unroll UNROLLED
+        for (int i = 0; i < B; ++i) residual[i] = b[place + i * columns];
+#pragma unroll(B > 2 ? 1 : 4)
+        for (int k = first; k < last; ++k) {
+            const double *entries = data + (long long)k * B * B;
+            const double* values = x + (long long)indices[k] * B * columns + column;
+#pragma unroll(B > 8 ? 1 : B)
+            for (int j = 0; j < B; ++j) {
+                const double value = values[j * columns];
+#pragma unroll UNROLLED
+                for (int i = 0; i < B; ++i) residual[i] -= entries[i * B + j] * value;
+            }
+        }
+        for (int i = 0; i < B; ++i) {
+            double step = 0;
+#pragma unroll UNROLLED
+            for (int j = 0; j < B; ++j) step += inverse[(row * B + i) * B + j] * residual[j];
+            const long long own = place + i * columns;
+            out[own] = gain * step + (hold != 0 ? hold * x[own] : 0) + (keep != 0 ? keep * out[own] : 0);
+        }
+    }
+}

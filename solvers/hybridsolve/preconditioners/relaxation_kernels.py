@@ -3,6 +3,7 @@
 import numpy as np
 
 from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
+from hybridsolve.backend.strips import STRIP, add_scaled, load, store, zero
 
 NEGATIVE_PIVOT, ZERO_PIVOT = range(2)
 
@@ -126,5 +127,59 @@ def solve_rows(B: int) -> Loop:
                 for j in range(order):
                     total += entries[entry + np.uint64(j)] * r[first + np.uint64(j)]
                 x[first + np.uint64(i)] = total
+
+    return loop
+
+
+@SizedKernel
+def relax_columns(B: int) -> Loop:
+    """out = hold x + keep out + gain D^-1 (b - A x), on the listed block rows or, if not `listed`, on all.
+
+    A zero `hold` stands for x = 0. If no listed rows are neighbours, `out` may be `x`.
+    """
+
+    def loop(
+        start: int,
+        stop: int,
+        rows: Array,
+        listed: int,
+        indptr: Array,
+        indices: Array,
+        data: Array,
+        inverse: Array,
+        b: Array,
+        hold: float,
+        x: Array,
+        keep: float,
+        gain: float,
+        out: Array,
+        columns: int,
+    ) -> None:
+        order, entries, inverses = B or data.shape[1], data.reshape(-1), inverse.reshape(-1)
+        residual = np.empty(order * STRIP)
+        for item in range(start, stop):
+            row = np.int64(rows[item]) if listed else item
+            for first in range(0, columns, STRIP):
+                count = columns - first
+                for i in range(order):
+                    total = zero()
+                    for k in range(indptr[row], indptr[row + 1] if hold else 0):
+                        entry, column = np.uint64((k * order + i) * order), indices[np.uint64(k)] * order
+                        for j in range(order):
+                            strip = load(x, (column + j) * columns + first, count)
+                            total = add_scaled(total, entries[entry + np.uint64(j)], strip)
+                    given = load(b, (row * order + i) * columns + first, count)
+                    store(residual, i * STRIP, STRIP, add_scaled(given, -1.0, total))
+                for i in range(order):
+                    place, entry = (row * order + i) * columns + first, np.uint64((row * order + i) * order)
+                    step = zero()
+                    for j in range(order):
+                        step = add_scaled(step, inverses[entry + np.uint64(j)], load(residual, j * STRIP, STRIP))
+                    total = add_scaled(zero(), gain, step)
+                    if hold:
+                        total = add_scaled(total, hold, load(x, place, count))
+                    if keep:
+                        total = add_scaled(total, keep, load(out, place, count))
+                    store(out, place, count, total)
 
     return loop

@@ -1,12 +1,13 @@
 """Smoothers for a multigrid cycle. `finish` is the adjoint of `begin`, so the cycle is symmetric."""
 
 import math
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 import scipy.linalg
 
 from hybridsolve.backend.base import download
+from hybridsolve.backend.columns import Scratch, column_lanes
 from hybridsolve.backend.cpu import compiled
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import combine, dot, noise
@@ -22,21 +23,37 @@ SMOOTHED_RANGE = 12.0
 """Chebyshev damps the eigenvalues within this ratio of the largest; coarser levels take the rest."""
 
 
-class Smoother(Protocol):
-    def begin(self, b: Array, x: Array) -> Array:
-        """Smooth from zero into `x`, and return the residual in a vector that the smoother owns."""
+class Smoother(ABC):
+    """Smooths a vector or an (unknown, column) block. One vector is bound by the matrix's bytes, and a block by its
+    own, so each has its kernels."""
 
+    def __init__(self, matrix: BlockMatrix, definite: bool) -> None:
+        self.matrix, self.jacobi, self._scratch = matrix, Jacobi(matrix, definite), Scratch(matrix.backend)
+
+    @abstractmethod
+    def begin(self, b: Array, x: Array) -> Array:
+        """Smooth from zero into `x`, and return the residual in an array that the smoother owns."""
+
+    @abstractmethod
     def finish(self, b: Array, x: Array) -> None:
         """Smooth `x` in place."""
 
+    def _relax_columns(
+        self, b: Array, hold: float, x: Array, keep: float, gain: float, out: Array, rows: Array | None = None
+    ) -> None:
+        matrix, columns = self.matrix, b.shape[1]
+        listing, count = ((matrix.pattern.indptr, 0), matrix.pattern.rows) if rows is None else ((rows, 1), rows.size)
+        arguments = *listing, *matrix.arrays, self.jacobi.inverse, b, hold, x, keep, gain, out, columns
+        matrix.backend.launch(kernels.relax_columns[self.jacobi.order], count, *arguments, lanes=column_lanes(columns))
 
-class Chebyshev:
+
+class Chebyshev(Smoother):
     """A Chebyshev polynomial in D^-1 A."""
 
     def __init__(self, matrix: BlockMatrix, definite: bool) -> None:
-        self.matrix, self.jacobi = matrix, Jacobi(matrix, definite)
+        super().__init__(matrix, definite)
         self.radius = spectral_radius(matrix, self.jacobi)
-        self._residual, self._step = (matrix.backend.empty(matrix.shape[0]) for _ in range(2))
+        self._step = Scratch(matrix.backend)
         upper = RADIUS_MARGIN * self.radius
         centre, half_width = upper * (1 + 1 / SMOOTHED_RANGE) / 2, upper * (1 - 1 / SMOOTHED_RANGE) / 2
         self._gains_and_keeps = [(1 / centre, 0.0)]
@@ -46,58 +63,87 @@ class Chebyshev:
             self._gains_and_keeps.append((2 * ratio / half_width, ratio * previous))
 
     def begin(self, b: Array, x: Array) -> Array:
-        self.jacobi.relax(b, *self._gains_and_keeps[0], self._step, 0.0, x)
-        self._iterate(b, x, self._gains_and_keeps[1:])
-        return self.matrix.residual(b, x, self._residual)
+        residual = self._scratch.shaped(*b.shape)
+        if b.ndim == 2:
+            self._iterate_columns(b, x, from_zero=True)
+        else:
+            self.jacobi.relax(b, *self._gains_and_keeps[0], self._step.shaped(b.size), 0.0, x)
+            self._iterate(b, x, self._gains_and_keeps[1:])
+        return self.matrix.residual(b, x, residual)
 
     def finish(self, b: Array, x: Array) -> None:
-        self._iterate(b, x, self._gains_and_keeps)
+        if b.ndim == 2:
+            self._iterate_columns(b, x, from_zero=False)
+        else:
+            self._iterate(b, x, self._gains_and_keeps)
 
     def _iterate(self, b: Array, x: Array, gains_and_keeps: list[tuple[float, float]]) -> None:
+        residual, step = self._scratch.shaped(b.size), self._step.shaped(b.size)
         for gain, keep in gains_and_keeps:
-            self.jacobi.relax(self.matrix.residual(b, x, self._residual), gain, keep, self._step, 1.0, x)
+            self.jacobi.relax(self.matrix.residual(b, x, residual), gain, keep, step, 1.0, x)
+
+    def _iterate_columns(self, b: Array, x: Array, from_zero: bool) -> None:
+        """Each iterate overwrites the one before the last, which takes the place of a stored step."""
+        spare = self._scratch.shaped(*b.shape)
+        current, older = (spare, x) if from_zero and CHEBYSHEV_DEGREE % 2 else (x, spare)
+        for step, (gain, keep) in enumerate(self._gains_and_keeps):
+            hold = 0.0 if from_zero and step == 0 else 1 + keep
+            self._relax_columns(b, hold, current, 0.0 if from_zero and step == 1 else -keep, gain, older)
+            current, older = older, current
+        if current is not x:
+            combine(self.matrix.backend, x.reshape(-1), 1.0, current.reshape(-1), 0.0, current.reshape(-1))
 
 
-class GaussSeidel:
+class GaussSeidel(Smoother):
     """Block Gauss-Seidel in colour order: forwards, then backwards. The pattern must be symmetric.
 
     Starting from zero, a single sweep needs only the earlier colours' blocks and its residual only the later ones',
-    so `begin` reads the matrix once.
+    so `begin` reads the matrix once for a vector.
     """
 
     def __init__(self, matrix: BlockMatrix, definite: bool, sweeps: int) -> None:
-        backend = matrix.backend
-        self.matrix, self.jacobi, self._sweeps = matrix, Jacobi(matrix, definite), sweeps
+        super().__init__(matrix, definite)
+        backend, self._sweeps = matrix.backend, sweeps
         colors = _greedy_colors(download(matrix.pattern.indptr), download(matrix.pattern.indices))
         self._colors = backend.upload(colors)
         self._rows = [backend.upload(np.flatnonzero(colors == color), np.int32) for color in range(colors.max() + 1)]
-        self._residual = backend.empty(matrix.shape[0])
 
     def begin(self, b: Array, x: Array) -> Array:
+        residual = self._scratch.shaped(*b.shape)
+        if b.ndim == 2:
+            x.fill(0)
+            for step, rows in enumerate(self._rows * self._sweeps):
+                self._relax_columns(b, float(step > 0), x, 0.0, 1.0, x, rows)
+            return self.matrix.residual(b, x, residual)
         for sweep in range(self._sweeps):
             self._sweep(self._rows, b, x, later=sweep > 0)
         if self._sweeps > 1:
-            return self.matrix.residual(b, x, self._residual)
+            return self.matrix.residual(b, x, residual)
         for rows in self._rows:
             self._partial_residual(rows, False, True, x, 0.0, b)
-        return self._residual
+        return residual
 
     def finish(self, b: Array, x: Array) -> None:
-        self._sweep(self._rows[::-1] * self._sweeps, b, x, later=True)
+        backwards = self._rows[::-1] * self._sweeps
+        if b.ndim == 2:
+            for rows in backwards:
+                self._relax_columns(b, 1.0, x, 0.0, 1.0, x, rows)
+        else:
+            self._sweep(backwards, b, x, later=True)
 
     def _sweep(self, colored_rows: list[Array], b: Array, x: Array, later: bool) -> None:
         jacobi = self.jacobi
         for rows in colored_rows:
-            self._partial_residual(rows, True, later, x, 1.0, b)
-            arguments = rows, jacobi.inverse, self._residual, x
+            arguments = rows, jacobi.inverse, self._partial_residual(rows, True, later, x, 1.0, b), x
             jacobi.backend.launch(
                 kernels.solve_rows[jacobi.order], rows.size * jacobi.order, *arguments, lanes=jacobi.lanes
             )
 
-    def _partial_residual(self, rows: Array, earlier: bool, later: bool, x: Array, beta: float, b: Array) -> None:
-        matrix, order = self.matrix, self.jacobi.order
-        arguments = rows, self._colors, int(earlier), int(later), *matrix.arrays, x, beta, b, self._residual
+    def _partial_residual(self, rows: Array, earlier: bool, later: bool, x: Array, beta: float, b: Array) -> Array:
+        matrix, order, residual = self.matrix, self.jacobi.order, self._scratch.shaped(b.size)
+        arguments = rows, self._colors, int(earlier), int(later), *matrix.arrays, x, beta, b, residual
         matrix.backend.launch(kernels.colored_residual[order], rows.size * order, *arguments, lanes=matrix.row_lanes)
+        return residual
 
 
 @compiled

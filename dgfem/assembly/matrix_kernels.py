@@ -1,5 +1,6 @@
-"""Kernels of the elasticity matrix in D dimensions. A cell writes only its own block row.
+"""Kernels of the stiffness and the mass in D dimensions. A cell writes only its own block row.
 
+The field has C components: D for elasticity, or 1 for the Laplacian, which has no `volumetric` part.
 Tables are those of `dgfem.spaces.tables`; `width` is the nodes of a cell, and `map_width` those of its map.
 """
 
@@ -67,6 +68,7 @@ def _map_normal(D: int, normals: Array, table: int, inverse: Array, normal: Arra
 @inlined
 def _add_side(
     D: int,
+    C: int,
     stiffness: Array,
     material: int,
     normal: Array,
@@ -78,8 +80,8 @@ def _add_side(
     work: Array,
 ) -> None:
     """Set flux[a, unknown] to weight times that unknown's traction, and add scale n.C.n to eta."""
-    for a in range(D):
-        for b in range(D):
+    for a in range(C):
+        for b in range(C):
             for m in range(D):
                 total = 0.0
                 for k in range(D):
@@ -90,7 +92,7 @@ def _add_side(
                 total = 0.0
                 for m in range(D):
                     total += work[m] * gradient[j * D + m]
-                flux[a, j * D + b] = weight * total
+                flux[a, j * C + b] = weight * total
 
 
 @SizedKernel
@@ -159,8 +161,8 @@ def measure_cells(D: int) -> Loop:
 
 
 @SizedKernel
-def cell_terms(D: int) -> Loop:
-    """blocks = (grad w, C grad u). C is constant on a cell, so it is applied once, to the gradients' moments."""
+def cell_terms(D: int, C: int) -> Loop:
+    """blocks = (grad w, stiffness grad u). The stiffness is constant on a cell, and applied once to moments."""
 
     def loop(
         start: int,
@@ -197,19 +199,56 @@ def cell_terms(D: int) -> Loop:
                         moments[r, c] += factor * gradient[c]
             for i in range(width):
                 for j in range(i + 1):
-                    for a in range(D):
-                        for b in range(D):
+                    for a in range(C):
+                        for b in range(C):
                             total = bulk * divergence[cell, i * D + a] * divergence[cell, j * D + b]
                             for k in range(D):
                                 for m in range(D):
                                     total += stiffness[material, a, k, b, m] * moments[i * D + k, j * D + m]
-                            blocks[cell, i * D + a, j * D + b] = blocks[cell, j * D + b, i * D + a] = total
+                            blocks[cell, i * C + a, j * C + b] = blocks[cell, j * C + b, i * C + a] = total
 
     return loop
 
 
 @SizedKernel
-def facet_terms(D: int) -> Loop:
+def mass_terms(D: int, C: int) -> Loop:
+    """blocks = (w, density u), written into zeros."""
+
+    def loop(
+        start: int,
+        stop: int,
+        geometry: Array,
+        map_width: int,
+        width: int,
+        kinds: Array,
+        point_counts: Array,
+        most_points: int,
+        weights: Array,
+        values: Array,
+        map_gradients: Array,
+        materials: Array,
+        density: Array,
+        blocks: Array,
+    ) -> None:
+        inverse = np.empty((D, D))
+        for cell in range(start, stop):
+            kind = kinds[cell]
+            for q in range(point_counts[kind]):
+                weight = weights[kind, q] * _invert_map(D, geometry, cell, map_gradients, kind, q, inverse)
+                for i in range(width):
+                    factor = weight * density[materials[cell]] * values[kind, q, i]
+                    for j in range(width):
+                        blocks[cell, i * C, j * C] += factor * values[kind, q, j]
+            for a in range(1, C):
+                for i in range(width):
+                    for j in range(width):
+                        blocks[cell, i * C + a, j * C + a] = blocks[cell, i * C, j * C]
+
+    return loop
+
+
+@SizedKernel
+def facet_terms(D: int, C: int) -> Loop:
     """Write each cell's block row: its own block from `blocks`, plus the terms of its sides that have an `opposite`.
 
     Side 0 is the cell and side 1 its neighbour; the normal points out of side 0, and [v] = v0 - v1.
@@ -247,10 +286,10 @@ def facet_terms(D: int) -> Loop:
         indices: Array,
         data: Array,
     ) -> None:
-        order = width * D
-        inverse, normal, work, eta = np.empty((D, D)), np.empty(D), np.empty(D), np.empty((D, D))
-        gradient0, gradient1 = np.empty(order), np.empty(order)
-        flux0, flux1 = np.empty((D, order)), np.empty((D, order))
+        order = width * C
+        inverse, normal, work, eta = np.empty((D, D)), np.empty(D), np.empty(D), np.empty((C, C))
+        gradient0, gradient1 = np.empty(width * D), np.empty(width * D)
+        flux0, flux1 = np.empty((C, order)), np.empty((C, order))
         outflow = np.empty((2, order))
         for cell in range(start, stop):
             own = np.int64(indptr[cell])
@@ -284,34 +323,54 @@ def facet_terms(D: int) -> Loop:
                     _map_gradients(D, gradients, table0, q, inverse, gradient0)
                     weight *= _map_normal(D, normals, table0, inverse, normal)
                     area += weight
-                    for a in range(D):
-                        for b in range(D):
+                    for a in range(C):
+                        for b in range(C):
                             eta[a, b] = weight * plain * (a == b)
                     _add_side(
-                        D, stiffness, material0, normal, gradient0, weight * share0, flux0, weight * scale0, eta, work
+                        D,
+                        C,
+                        stiffness,
+                        material0,
+                        normal,
+                        gradient0,
+                        weight * share0,
+                        flux0,
+                        weight * scale0,
+                        eta,
+                        work,
                     )
                     _add_side(
-                        D, stiffness, material1, normal, gradient1, weight * share1, flux1, weight * scale1, eta, work
+                        D,
+                        C,
+                        stiffness,
+                        material1,
+                        normal,
+                        gradient1,
+                        weight * share1,
+                        flux1,
+                        weight * scale1,
+                        eta,
+                        work,
                     )
                     for i in range(width):
                         value0, value1 = values[table0, q, i], values[table1, q, i]
-                        for a in range(D):
-                            r = i * D + a
+                        for a in range(C):
+                            r = i * C + a
                             outflow[0, r] += weight * value0 * normal[a]
                             outflow[1, r] += weight * value1 * normal[a]
                         if value0:
                             for j in range(width):
                                 jump0, jump1 = values[table0, q, j], -values[table1, q, j]
-                                for a in range(D):
-                                    for b in range(D):
-                                        r, c = i * D + a, j * D + b
+                                for a in range(C):
+                                    for b in range(C):
+                                        r, c = i * C + a, j * C + b
                                         data[own, r, c] += value0 * (eta[a, b] * jump0 - flux0[a, c])
                                         data[own, c, r] += theta * value0 * flux0[a, c]
                                         data[across, r, c] += value0 * (eta[a, b] * jump1 - flux1[a, c])
                         if value1:
                             for c in range(order):
-                                for a in range(D):
-                                    data[across, c, i * D + a] -= theta * value1 * flux0[a, c]
+                                for a in range(C):
+                                    data[across, c, i * C + a] -= theta * value1 * flux0[a, c]
                 lam0, lam1 = volumetric[material0], volumetric[material1]
                 if lam0 or lam1:
                     mean_eta = (scale0 * lam0 + scale1 * lam1) / area

@@ -1,4 +1,4 @@
-// In the two matrix kernels the lanes of a cell take its pairs of nodes. Each maps every quadrature point for
+// In the matrix kernels the lanes of a cell take its pairs of nodes. Each maps every quadrature point for
 // itself, so none waits for another.
 
 template <int D>
@@ -42,14 +42,14 @@ struct Map {
     }
 };
 
-// left . C[a, :, b, :] . right
-template <int D>
+// left . c[a, :, b, :] . right
+template <int D, int C>
 __device__ double contract(const double* __restrict__ c, int a, int b, const double (&left)[D],
                            const double (&right)[D]) {
     double total = 0;
     for (int m = 0; m < D; ++m) {
         double partial = 0;
-        for (int k = 0; k < D; ++k) partial += left[k] * c[((a * D + k) * D + b) * D + m];
+        for (int k = 0; k < D; ++k) partial += left[k] * c[((a * D + k) * C + b) * D + m];
         total += partial * right[m];
     }
     return total;
@@ -99,13 +99,13 @@ __device__ void measure_cells(Thread t, const double* geometry, int map_width, i
         measures[2 * side] = strongest * measures[2 * side + 1] / volume;
 }
 
-template <int D>
+template <int D, int C>
 __device__ void cell_terms(Thread t, const double* geometry, int map_width, int width, const int* kinds,
                            const int* point_counts, int most_points, const double* weights, const double* gradients,
                            const double* map_gradients, const int* materials, const double* stiffness,
                            const double* volumetric, const double* divergence, double* blocks) {
     const long long cell = t.item;
-    const int kind = kinds[cell], order = width * D;
+    const int kind = kinds[cell], order = width * C;
     for (int pair = t.lane; pair < width * width; pair += t.width) {
         const int i = pair / width, j = pair % width;
         double moments[D][D] = {}, test[D], trial[D], bulk = 0;
@@ -117,18 +117,35 @@ __device__ void cell_terms(Thread t, const double* geometry, int map_width, int 
             for (int k = 0; k < D; ++k)
                 for (int m = 0; m < D; ++m) moments[k][m] += weights[q] * map.determinant * test[k] * trial[m];
         }
-        const double* c = stiffness + materials[cell] * D * D * D * D;
-        for (int a = 0; a < D; ++a)
-            for (int b = 0; b < D; ++b) {
-                double total = bulk * divergence[cell * order + i * D + a] * divergence[cell * order + j * D + b];
+        const double *c = stiffness + materials[cell] * C * D * C * D, *means = divergence + cell * width * D;
+        for (int a = 0; a < C; ++a)
+            for (int b = 0; b < C; ++b) {
+                double total = bulk * means[i * D + a] * means[j * D + b];
                 for (int k = 0; k < D; ++k)
-                    for (int m = 0; m < D; ++m) total += c[((a * D + k) * D + b) * D + m] * moments[k][m];
-                blocks[(cell * order + i * D + a) * order + j * D + b] = total;
+                    for (int m = 0; m < D; ++m) total += c[((a * D + k) * C + b) * D + m] * moments[k][m];
+                blocks[(cell * order + i * C + a) * order + j * C + b] = total;
             }
     }
 }
 
-template <int D>
+template <int D, int C>
+__device__ void mass_terms(Thread t, const double* geometry, int map_width, int width, const int* kinds,
+                           const int* point_counts, int most_points, const double* weights, const double* values,
+                           const double* map_gradients, const int* materials, const double* density, double* blocks) {
+    const long long cell = t.item;
+    const int kind = kinds[cell], order = width * C;
+    for (int pair = t.lane; pair < width * width; pair += t.width) {
+        const int i = pair / width, j = pair % width;
+        double total = 0;
+        for (int q = kind * most_points; q < kind * most_points + point_counts[kind]; ++q) {
+            const Map<D> map(geometry + cell * map_width * D, map_gradients + q * map_width * D, map_width);
+            total += weights[q] * map.determinant * values[q * width + i] * values[q * width + j];
+        }
+        for (int a = 0; a < C; ++a) blocks[(cell * order + i * C + a) * order + j * C + a] = density[materials[cell]] * total;
+    }
+}
+
+template <int D, int C>
 __device__ void facet_terms(Thread t, const double* geometry, int map_width, int width, const int* types,
                             const unsigned char* orientation, int facets, int orientations, int points,
                             const double* weights, const double* normals, const double* map_gradients,
@@ -137,13 +154,13 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
                             const double* volumetric, const double* divergence, const double* moduli, double theta,
                             double absolute, double exponent, double automatic, const double* blocks,
                             const int* indptr, const int* indices, double* data) {
-    const long long cell = t.item, order = width * D;
+    const long long cell = t.item, order = width * C;
     for (int pair = t.lane; pair < width * width; pair += t.width) {
         const int i = pair / width, j = pair % width;
-        const auto entry = [&](long long block, int a, int b) { return (block * order + i * D + a) * order + j * D + b; };
-        double own[D][D];
-        for (int a = 0; a < D; ++a)
-            for (int b = 0; b < D; ++b) own[a][b] = blocks[entry(cell, a, b)];
+        const auto entry = [&](long long block, int a, int b) { return (block * order + i * C + a) * order + j * C + b; };
+        double own[C][C];
+        for (int a = 0; a < C; ++a)
+            for (int b = 0; b < C; ++b) own[a][b] = blocks[entry(cell, a, b)];
 
         for (int facet = 0; facet < facets; ++facet) {
             const long long side0 = cell * facets + facet, side1 = opposite[side0];
@@ -152,7 +169,7 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
             const int table0 = (types[cell] * facets + facet) * orientations + orientation[side0];
             const int table1 = (types[other] * facets + (int)side1 % facets) * orientations + orientation[side1];
             const int material0 = materials[cell], material1 = materials[other];
-            const double *c0 = stiffness + material0 * D * D * D * D, *c1 = stiffness + material1 * D * D * D * D;
+            const double *c0 = stiffness + material0 * C * D * C * D, *c1 = stiffness + material1 * C * D * C * D;
             const double hard0 = measures[2 * side0] * moduli[material0], hard1 = measures[2 * side1] * moduli[material1];
             const double share0 = automatic != 0 ? hard1 / (hard0 + hard1) : 0.5;
             const double share1 = automatic != 0 ? hard0 / (hard0 + hard1) : 0.5;
@@ -162,7 +179,7 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
             const double plain = exponent != 0 ? absolute / pow(size, exponent) : absolute;
 
             // Index 0 is node i of the cell, 1 its node j, and 2 node j of the neighbour.
-            double across[D][D] = {}, outflow[3][D] = {}, area = 0;
+            double across[C][C] = {}, outflow[3][C] = {}, area = 0;
             for (int q = 0; q < points; ++q) {
                 const int point0 = table0 * points + q, point1 = table1 * points + q;
                 const double value[3] = {values[point0 * width + i], values[point0 * width + j], values[point1 * width + j]};
@@ -175,27 +192,27 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
                 const double weight = weights[q] * map.determinant * map.normal(normals + table0 * D, normal);
                 area += weight;
 #pragma unroll
-                for (int a = 0; a < D; ++a) {
+                for (int a = 0; a < C; ++a) {
                     for (int n = 0; n < 3; ++n) outflow[n][a] += weight * value[n] * normal[a];
 #pragma unroll
-                    for (int b = 0; b < D; ++b) {
-                        const double eta = (a == b ? plain : 0) + scale0 * contract<D>(c0, a, b, normal, normal)
-                                         + scale1 * contract<D>(c1, a, b, normal, normal);
-                        const double test = value[0] * eta + theta * share0 * contract<D>(c0, b, a, normal, gradient[0]);
-                        const double flux0 = share0 * contract<D>(c0, a, b, normal, gradient[1]);
-                        const double flux1 = share1 * contract<D>(c1, a, b, normal, gradient[2]);
+                    for (int b = 0; b < C; ++b) {
+                        const double eta = (a == b ? plain : 0) + scale0 * contract<D, C>(c0, a, b, normal, normal)
+                                         + scale1 * contract<D, C>(c1, a, b, normal, normal);
+                        const double test = value[0] * eta + theta * share0 * contract<D, C>(c0, b, a, normal, gradient[0]);
+                        const double flux0 = share0 * contract<D, C>(c0, a, b, normal, gradient[1]);
+                        const double flux1 = share1 * contract<D, C>(c1, a, b, normal, gradient[2]);
                         own[a][b] += weight * (test * value[1] - value[0] * flux0);
                         across[a][b] -= weight * (test * value[2] + value[0] * flux1);
                     }
                 }
             }
             const double lam0 = volumetric[material0], lam1 = volumetric[material1];
-            const double *divergence0 = divergence + cell * order, *divergence1 = divergence + other * order;
+            const double *divergence0 = divergence + cell * width * D, *divergence1 = divergence + other * width * D;
             const long long block = find(indices, indptr[cell], indptr[cell + 1], other);
-            for (int a = 0; a < D; ++a) {
+            for (int a = 0; a < C; ++a) {
                 const double test = (scale0 * lam0 + scale1 * lam1) / area * outflow[0][a]
                                   + theta * share0 * lam0 * divergence0[i * D + a];
-                for (int b = 0; b < D; ++b) {
+                for (int b = 0; b < C; ++b) {
                     own[a][b] += test * outflow[1][b] - share0 * lam0 * outflow[0][a] * divergence0[j * D + b];
                     data[entry(block, a, b)] +=
                         across[a][b] - test * outflow[2][b] - share1 * lam1 * outflow[0][a] * divergence1[j * D + b];
@@ -203,7 +220,7 @@ __device__ void facet_terms(Thread t, const double* geometry, int map_width, int
             }
         }
         const long long block = find(indices, indptr[cell], indptr[cell + 1], cell);
-        for (int a = 0; a < D; ++a)
-            for (int b = 0; b < D; ++b) data[entry(block, a, b)] = own[a][b];
+        for (int a = 0; a < C; ++a)
+            for (int b = 0; b < C; ++b) data[entry(block, a, b)] = own[a][b];
     }
 }

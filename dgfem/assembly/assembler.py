@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dgfem.assembly import elasticity_kernels as kernels
-from dgfem.assembly.materials import Materials
+from dgfem.assembly import matrix_kernels as kernels
+from dgfem.assembly.materials import Law
 from dgfem.assembly.penalty import Penalty, reference_trace_constant
 from dgfem.mesh.cell_types import Array
 from dgfem.spaces.space import Space
@@ -18,7 +18,7 @@ from hybridsolve.matrices.pattern import Pattern
 class Assembler:
     """Holds the mesh and the tables on a device, and measures the cells there."""
 
-    def __init__(self, backend: Backend, space: Space, materials: Materials, penalty: Penalty) -> None:
+    def __init__(self, backend: Backend, space: Space, materials: Law, penalty: Penalty) -> None:
         self.backend, self.space, self.materials, self.penalty = backend, space, materials, penalty
         mesh, upload = space.mesh, backend.upload
         self._cell_tables, self.side_tables = cells, sides = CellTables(space), SideTables(space)
@@ -38,7 +38,7 @@ class Assembler:
         constants = [reference_trace_constant(*kind) for kind in space.kinds[0]]
         constants = np.array(constants) * sides.weights.sum() / cells.weights.sum(axis=1)
         self._measures = backend.empty((mesh.opposite.size, 2))
-        self._divergence = backend.zeros((self._count, space.block_order))
+        self._divergence = backend.zeros((self._count, space.nodes_per_cell * mesh.dimension))
         self.node_volumes = backend.zeros((self._count, space.nodes_per_cell))
         backend.launch(
             kernels.measure_cells[mesh.dimension],
@@ -66,10 +66,24 @@ class Assembler:
         upload, basis, dimension = self.backend.upload, self._cell_tables.basis, self.space.mesh.dimension
         blocks = self.backend.empty((self._count, self.space.block_order, self.space.block_order))
         self.backend.launch(
-            kernels.cell_terms[dimension],
+            kernels.cell_terms[dimension, self.space.components],
             self._count,
             *(*self._mesh, *self._cells, upload(basis.gradients), upload(basis.map_gradients)),
             *(*self._law, self._divergence, blocks),
+            lanes=self._lanes,
+        )
+        return blocks
+
+    def mass_blocks(self) -> Array:
+        """Return the (cell, unknown, unknown) consistent masses."""
+        upload, space, tables = self.backend.upload, self.space, CellTables(self.space, for_mass=True)
+        blocks = self.backend.zeros((self._count, space.block_order, space.block_order))
+        self.backend.launch(
+            kernels.mass_terms[space.mesh.dimension, space.components],
+            self._count,
+            *(*self._mesh, self._cells[0], upload(tables.point_counts), tables.weights.shape[1]),
+            *map(upload, (tables.weights, tables.basis.values, tables.basis.map_gradients)),
+            *(self._law[0], upload(self.materials.density), blocks),
             lanes=self._lanes,
         )
         return blocks
@@ -85,7 +99,7 @@ class Assembler:
             opposite = opposite.copy()
             opposite.ravel()[skipped_sides] = -1
         backend.launch(
-            kernels.facet_terms[mesh.dimension],
+            kernels.facet_terms[mesh.dimension, self.space.components],
             self._count,
             *(*self._mesh, *self._sides, *map(backend.upload, (basis.values, basis.gradients, opposite))),
             *(self._measures, *self._law, self._divergence, backend.upload(penalty.moduli)),

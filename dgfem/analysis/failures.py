@@ -1,0 +1,46 @@
+"""From the solvers' errors to the user's: with the place in the body, and the remedy in the case."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from dgfem.assembly.problem import Body
+from dgfem.case.model import Case
+from dgfem.errors import InputError, SolveFailure, point_text
+from hybridsolve.errors import SettingsError, SolveError, Stop
+
+RAISE_THE_PENALTY = (
+    "the penalty is too small for this mesh: raise it, or use 'penalty: auto' with a factor of at least 1"
+)
+
+
+@contextmanager
+def explaining_failures(body: Body) -> Iterator[None]:
+    try:
+        yield
+    except SettingsError as error:
+        raise InputError(str(error), ("solver",)) from None
+    except SolveError as error:
+        place = ""
+        if error.row is not None:
+            place = f", an unknown at {point_text(body.space.node_points()[error.row // body.space.components])}"
+        raise SolveFailure(f"{error}{place}; {_remedy(error.reason, body.case)}") from error
+
+
+def penalty_may_be_unstable(case: Case) -> bool:
+    choice = case.discretization
+    used = choice.method != "continuous" or choice.dirichlet == "weak"
+    return used and (choice.penalty != "auto" or choice.penalty_factor < 1)
+
+
+def _remedy(reason: Stop, case: Case) -> str:
+    penalty = case.discretization.penalty
+    stiffest = 1.0 if case.is_scalar else max(material.E for material in case.materials)
+    excessive = not isinstance(penalty, str) and penalty > stiffest / np.finfo(float).eps
+    if reason is Stop.INDEFINITE and penalty_may_be_unstable(case) and not excessive:
+        return RAISE_THE_PENALTY
+    if reason is Stop.MAX_ITERATIONS:
+        method = "eigen.method" if case.is_eigenproblem else "solver.method"
+        return f"raise solver.max_iterations, or leave {method} and solver.preconditioner at auto"
+    return "check the supports, and look for an extreme penalty, stiffness contrast or slenderness"

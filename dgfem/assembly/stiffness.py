@@ -1,0 +1,83 @@
+"""The stiffness and the mass of a body, on one device."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from dgfem.assembly.assembler import Assembler
+from dgfem.assembly.constraints import NodeConstraints
+from dgfem.assembly.elimination import FreeDirections
+from dgfem.assembly.facet_form import FacetForm
+from dgfem.assembly.problem import Body
+from dgfem.assembly.supports import HeldSides
+from dgfem.spaces.space import Space
+from dgfem.spaces.transfer import Embedding
+from hybridsolve.backend.base import Backend
+from hybridsolve.backend.vectors import add_rows
+from hybridsolve.matrices.block import BlockMatrix
+
+
+class Stiffness:
+    """`matrix`, per unit thickness, once `assemble` has run and `free` has constrained it."""
+
+    def __init__(self, backend: Backend, problem: Body) -> None:
+        self.backend, self.problem = backend, problem
+        self.assembler = Assembler(backend, problem.space, problem.materials, problem.penalty)
+        self.free = FreeDirections(backend, problem.space, problem.eliminated)
+
+    def assemble(self, on_support: Callable[[HeldSides, FacetForm], None] = lambda held, form: None) -> None:
+        """Build the matrix with the held nodes' equations still in it. `on_support` sees each weak support's form."""
+        # With the weak supports' terms in them, these blocks also sum to the continuous matrix.
+        self.cell_blocks = self.assembler.cell_blocks()
+        for held, form in self.weak_supports():
+            add_rows(self.backend, self.cell_blocks, form.at.cells, form.blocks())
+            on_support(held, form)
+        if self.problem.space.continuous:
+            self.matrix, self.cell_blocks = self.embedding.sum_blocks(self.cell_blocks), None
+        else:
+            self.matrix = self._discontinuous_matrix()
+
+    @cached_property
+    def continuous(self) -> tuple[Space, NodeConstraints | None]:
+        """The continuous space of the problem's degree, and what the supports hold in it."""
+        space, problem = self.problem.space, self.problem
+        twin = space if space.continuous else replace(space, continuous=True)
+        return twin, (space.continuous and problem.eliminated) or problem.constraints(twin)
+
+    @cached_property
+    def embedding(self) -> Embedding:
+        space = self.problem.space
+        return Embedding(self.backend, space if space.continuous else self.continuous[0])
+
+    def weak_supports(self) -> Iterator[tuple[HeldSides, FacetForm]]:
+        """Yield each batch with its Nitsche form."""
+        for held in [] if self.problem.eliminated else self.problem.held_sides:
+            yield held, FacetForm(self.assembler, held.sides[None], held.projectors)
+
+    def _discontinuous_matrix(self) -> BlockMatrix:
+        """Across a supported interior facet, only the components that are not held stay coupled."""
+        mesh, order, supported = self.problem.space.mesh, self.problem.space.block_order, self.problem.supports.sides
+        opposite = mesh.opposite.ravel()
+        matrix = self.assembler.discontinuous_matrix(self.cell_blocks, supported[opposite[supported] >= 0])
+        for held in self.problem.held_sides:
+            if (first := opposite[held.sides] > held.sides).any():
+                sides = np.array([held.sides[first], opposite[held.sides[first]]])
+                form = FacetForm(self.assembler, sides, np.eye(self.problem.space.components) - held.projectors[first])
+                blocks = form.blocks().reshape(-1, 2, order, 2, order).transpose(1, 3, 0, 2, 4)
+                rows, columns = np.broadcast_arrays(sides[:, None] // mesh.sides_per_cell, sides // mesh.sides_per_cell)
+                self.assembler.add_blocks(matrix, rows.ravel(), columns.ravel(), blocks.reshape(-1, order, order))
+        return matrix
+
+
+class StiffnessAndMass(Stiffness):
+    """Held directions keep a stiffness and get no mass. So their eigenvalues are infinite, not false low ones."""
+
+    def __init__(self, backend: Backend, problem: Body) -> None:
+        super().__init__(backend, problem)
+        self.assemble()
+        self.free.constrain(self.matrix)
+        blocks = self.assembler.mass_blocks()
+        mass = self.embedding.sum_blocks(blocks) if problem.space.continuous else BlockMatrix.diagonal(backend, blocks)
+        self.mass = self.free.constrain(mass, columns=self.free)

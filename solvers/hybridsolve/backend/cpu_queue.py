@@ -1,0 +1,60 @@
+"""A queue on the CPU. It calls SciPy's BLAS by address, because the Python wrappers would copy a view."""
+
+from contextlib import AbstractContextManager, nullcontext
+from ctypes import CFUNCTYPE, byref, c_double, c_int, c_void_p
+from functools import cache
+from typing import Any
+
+from numba.extending import get_cython_function_address
+
+from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.queue import Queue, row_stride
+
+
+class CpuQueue(Queue):
+    """Works at once."""
+
+    def current(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def mark(self) -> object:
+        return None
+
+    def wait(self, mark: object) -> None:
+        """Nothing is ever pending."""
+
+    def copy(self, out: Array, source: Array) -> None:
+        out[...] = source
+
+    def multiply(self, out: Array, alpha: float, a: Array, b: Array, beta: float, transposed: str = "") -> None:
+        _routine("blas", "dgemm", 13)(
+            b"T" if transposed == "b" else b"N",
+            b"T" if transposed == "a" else b"N",
+            *_integers(out.shape[1], out.shape[0], a.shape[transposed != "a"]),
+            *(byref(c_double(alpha)), *_tile(b), *_tile(a), byref(c_double(beta)), *_tile(out)),
+        )
+
+    def cholesky(self, square: Array, status: Array) -> None:
+        _routine("lapack", "dpotrf", 5)(b"U", *_integers(len(square)), *_tile(square), status.ctypes.data)
+
+    def divide(self, tile: Array, lower: Array) -> None:
+        sizes = _integers(tile.shape[1], tile.shape[0])
+        _routine("blas", "dtrsm", 11)(b"L", b"U", b"T", b"N", *sizes, byref(c_double(1)), *_tile(lower), *_tile(tile))
+
+
+def routine_address(library: str, name: str) -> int:
+    """Return where a routine of SciPy's "blas" or "lapack" is."""
+    return get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+
+
+@cache
+def _routine(library: str, name: str, arguments: int) -> Any:
+    return CFUNCTYPE(None, *[c_void_p] * arguments)(routine_address(library, name))
+
+
+def _integers(*values: int) -> list[Any]:
+    return [byref(c_int(value)) for value in values]
+
+
+def _tile(tile: Array) -> tuple[int, Any]:
+    return tile.ctypes.data, byref(c_int(row_stride(tile)))

@@ -1,0 +1,86 @@
+"""Vector registers for CPU kernels on many columns: a *strip* is up to `STRIP` neighbouring entries of a row.
+
+Numba cannot keep such short rows in registers by itself. Numba's cache does not watch this file: after a change here,
+delete the `__pycache__` folders.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+STRIP = 16
+
+_LONG, _INT = ir.IntType(64), ir.IntType(32)
+_VECTOR = ir.VectorType(ir.DoubleType(), STRIP)
+_ZEROS, _ALIGNMENT = ir.Constant(_VECTOR, None), _INT(8)
+
+
+class StripType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_strip = StripType("strip")
+register_model(StripType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+@intrinsic
+def zero(typing: Any) -> Any:
+    return _strip(), lambda *_: _ZEROS
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Return the first `count` entries from a flat offset of a contiguous array; the rest of the strip is zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, mask = _place(context, builder, array, *arguments)
+        return _call(builder, f"llvm.masked.load.v{STRIP}f64.p0", _VECTOR, address, _ALIGNMENT, mask, _ZEROS)
+
+    return _strip(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, count: Any, strip: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, mask = _place(context, builder, array, *arguments[:3])
+        _call(builder, f"llvm.masked.store.v{STRIP}f64.p0", ir.VoidType(), arguments[3], address, _ALIGNMENT, mask)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, types.int64, _strip), emit
+
+
+@intrinsic
+def add_scaled(typing: Any, total: Any, factor: Any, strip: Any) -> Any:
+    """Return total + factor * strip, for a factor that is a number or a strip."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        factors = arguments[1] if factor == _strip else _broadcast(builder, arguments[1])
+        return _call(builder, f"llvm.fmuladd.v{STRIP}f64", _VECTOR, factors, arguments[2], arguments[0])
+
+    return _strip(_strip, _strip if factor == _strip else types.float64, _strip), emit
+
+
+@intrinsic
+def entry(typing: Any, strip: Any, index: Any) -> Any:
+    return types.float64(_strip, types.int64), lambda context, builder, _, arguments: builder.extract_element(
+        *arguments
+    )
+
+
+def _place(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: Any) -> tuple[Any, Any]:
+    address = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    lanes = ir.Constant(ir.VectorType(_LONG, STRIP), list(range(STRIP)))
+    return builder.bitcast(address, _VECTOR.as_pointer()), builder.icmp_signed("<", lanes, _broadcast(builder, count))
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(value.type, STRIP), None), value, _INT(0))
+    return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(_INT, STRIP), None))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)

@@ -1,0 +1,70 @@
+"""The tiled band Cholesky factorisation A = L L^T, and its solves for any number of columns.
+
+A finished tile holds its columns of L, except that the diagonal block is inverted and transposed. Solves are then
+made of products alone, which both devices do much faster than triangular systems of few columns.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hybridsolve.backend.columns import Scratch
+from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.vectors import gather_rows
+from hybridsolve.direct.band_layout import BandLayout
+from hybridsolve.direct.band_queues import factor_on_queues
+from hybridsolve.direct.band_threads import factor_on_threads
+from hybridsolve.direct.tile_store import Resident, TileStore
+from hybridsolve.errors import SolveError, Stop
+from hybridsolve.matrices.block import BlockMatrix
+
+
+class BandCholesky:
+    """Reads the lower triangle of the reordered matrix. `progress` is told the share of the tiles that are done."""
+
+    def __init__(
+        self,
+        matrix: BlockMatrix,
+        layout: BandLayout,
+        store: TileStore,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> None:
+        self.backend, self.layout, self._store = matrix.backend, layout, store
+        self._order, self._position = (self.backend.upload(array) for array in (layout.order, layout.position))
+        self._scratch = Scratch(self.backend)
+        if self.backend.name == "cpu" and isinstance(store, Resident):
+            statuses = factor_on_threads(matrix, layout, store.memory, progress)
+        else:
+            try:
+                statuses = factor_on_queues(matrix, layout, store, progress)
+            finally:
+                self.backend.synchronize()  # no transfer may outlive the memory of a failed factor
+        _check_pivots(statuses, layout, matrix.block[0])
+
+    def apply(self, x: Array, out: Array) -> Array:
+        backend, tiles, queue = self.backend, self.layout.tiles, self.backend.queue("panels")
+        blocks, halfway = len(self.layout.order), out.reshape(len(out), -1)
+        work = self._scratch.shaped(*halfway.shape)
+        gather_rows(backend, work.reshape(blocks, -1), x.reshape(blocks, -1), self._order)
+        with queue.current():
+            forwards = range(len(tiles))
+            for tile, (first, last, end) in zip(self._store.sweep(forwards, queue), tiles, strict=True):
+                solved = halfway[first:last]
+                queue.multiply(solved, 1.0, tile[: last - first], work[first:last], 0.0, transposed="a")
+                if end > last:
+                    queue.multiply(work[last:end], -1.0, tile[last - first :], solved, 1.0)
+            for tile, (first, last, end) in zip(self._store.sweep(forwards[::-1], queue), tiles[::-1], strict=True):
+                solved = halfway[first:last]
+                if end > last:
+                    queue.multiply(solved, -1.0, tile[last - first :], work[last:end], 1.0, transposed="a")
+                queue.multiply(work[first:last], 1.0, tile[: last - first], solved, 0.0)
+        gather_rows(backend, out.reshape(blocks, -1), work.reshape(blocks, -1), self._position)
+        return out
+
+
+def _check_pivots(statuses: Array, layout: BandLayout, block: int) -> None:
+    if (failed := np.flatnonzero(statuses)).size:
+        place, within = divmod(layout.tiles[failed[0]][0] + int(statuses[failed[0]]) - 1, block)
+        row = int(layout.order[place]) * block + within
+        message = f"the matrix is not positive definite: the pivot of row {row + 1} (counted from 1) is not positive"
+        raise SolveError(Stop.INDEFINITE, message, row)

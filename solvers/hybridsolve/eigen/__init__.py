@@ -1,0 +1,1 @@
+"""The lowest eigenpairs of A x = lambda B x. Internal."""

@@ -1,0 +1,63 @@
+"""The two matrices of an eigenproblem, and the scales that decide what counts as zero."""
+
+from functools import cached_property
+
+import numpy as np
+
+from hybridsolve.backend.base import download
+from hybridsolve.backend.columns import column_dots
+from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.vectors import noise
+from hybridsolve.errors import SolveError, Stop
+from hybridsolve.krylov.cg import cg
+from hybridsolve.krylov.monitor import EPSILON, Monitor
+from hybridsolve.matrices.block import BlockMatrix
+
+SAMPLES = 10_001
+MASS_CHECK_STEPS, MASS_CHECK_RTOL = 30, 1e-5
+
+
+class Pencil:
+    """Both are symmetric and positive semidefinite. A direction without mass has no finite eigenvalue.
+
+    `rank` is the number of finite eigenvalues, and `zero_modes` the most that may be zero, if that is known.
+    """
+
+    def __init__(self, stiffness: BlockMatrix, mass: BlockMatrix, rank: int, zero_modes: int | None = None) -> None:
+        self.backend, self.size = stiffness.backend, stiffness.shape[0]
+        self.stiffness, self.mass, self.rank, self.zero_modes = stiffness, mass, rank, zero_modes
+
+    @property
+    def may_be_singular(self) -> bool:
+        return self.zero_modes != 0
+
+    @cached_property
+    def upper_scale(self) -> float:
+        """A typical large eigenvalue. It is a median, so stiff springs and massless rows do not move it."""
+        stiffness, mass = download(self.stiffness.row_sums), download(self.mass.row_sums)
+        rows = np.flatnonzero((mass > 0) & (stiffness > 0))
+        rows = rows[:: 1 + rows.size // SAMPLES]
+        return float(np.median(stiffness[rows] / mass[rows])) if rows.size else 1.0
+
+    def rounding(self, vectors: Array, masses: Array) -> Array:
+        """Bound how far rounding the stiffness moves each column's Rayleigh quotient. `masses` are x^T B x."""
+        return EPSILON * column_dots(self.backend, vectors, vectors, self.stiffness.row_sums) / masses
+
+    def random_block(self, columns: int) -> Array:
+        """Return the same pseudo-random columns in every call. No mode is missing from them."""
+        return noise(self.backend, self.size * columns).reshape(self.size, columns)
+
+
+def checked_rank(mass: BlockMatrix) -> int:
+    """Return the rows that have mass. Raise if some steps of CG meet a direction whose mass is negative."""
+    backend, sums = mass.backend, download(mass.row_sums)
+    if rank := int(np.count_nonzero(sums)):
+        scales = np.divide(1, sums, out=np.zeros(sums.size), where=sums > 0)
+        b = mass.apply(noise(backend, sums.size), backend.empty(sums.size))
+        monitor = Monitor(mass, b, backend.zeros(b.size), MASS_CHECK_RTOL, None)
+        monitor.limit = MASS_CHECK_STEPS
+        try:
+            cg(mass, BlockMatrix.diagonal(backend, backend.upload(scales.reshape(-1, 1, 1))), monitor)
+        except SolveError:
+            raise SolveError(Stop.INDEFINITE, "the mass matrix is not positive semidefinite") from None
+    return rank

@@ -1,0 +1,1 @@
+"""Orderings of the graph of a matrix's blocks. Internal."""
