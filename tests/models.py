@@ -7,7 +7,7 @@ import numpy as np
 
 from dgfem.analysis.progress import Stages
 from dgfem.analysis.static import solve_system, summarize
-from dgfem.assembly.problem import Problem
+from dgfem.assembly.problem import Body, Problem
 from dgfem.case.loading import load_case
 from dgfem.fields.probes import locate_probes
 from dgfem.mesh import shapes
@@ -93,7 +93,7 @@ def cantilever(cell, count, **changes):
 def problem_on(raw, **changes):
     """Return the cantilever's problem on a raw mesh, with these keys changed and no load unless given."""
     case = load_case(cantilever(raw.blocks[0].cell_type.name, 1, loads=[]) | changes)[0]
-    return Problem.of(case, check_mesh(raw, case.discretization.degree))
+    return (Body if case.is_eigenproblem else Problem).of(case, check_mesh(raw, case.discretization.degree))
 
 
 def solve_on(raw, device="cpu", **changes):

@@ -43,9 +43,9 @@ class Speed:
     """The latency of that step."""
 
 
-SPEEDS = {"cpu": Speed(4e-11, 2.5e-10, 1e-3, 2e-9, 2e-3), "gpu": Speed(5e-14, 1e-12, 1.5e-3, 2e-11, 5e-3)}
+SPEEDS = {"cpu": Speed(2.5e-11, 1.8e-10, 3e-4, 1e-9, 2e-3), "gpu": Speed(5e-14, 1e-12, 1.8e-3, 6e-12, 5e-3)}
 SUPERLU_OPERATION = 6e-10
-UNKNOWN_ENTRIES = 20
+UNKNOWN_ENTRIES = 90
 """The dense arithmetic on an unknown costs as much as this many matrix entries."""
 
 
@@ -218,7 +218,7 @@ class EigenSolver:
         except SettingsError:
             return math.inf
         columns = TYPICAL_STEPS["subspace"] * subspace.subspace_width(self._eigen.count, pencil.rank)
-        solves = speed.factor_entry * layout.entries + speed.matrix_entry * UNKNOWN_ENTRIES * pencil.size / 2
+        solves = speed.factor_entry * layout.entries + speed.matrix_entry * UNKNOWN_ENTRIES * pencil.size / 4
         return speed.operation * layout.operations + speed.tile * len(layout.tiles) + columns * solves
 
     @cached_property

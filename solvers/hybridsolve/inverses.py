@@ -8,7 +8,7 @@ import numpy as np
 
 from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array
-from hybridsolve.backend.vectors import dot, multiply, noise
+from hybridsolve.backend.vectors import dot, multiply, noise, norm
 from hybridsolve.direct.band_cholesky import BandCholesky
 from hybridsolve.direct.band_layout import BandLayout
 from hybridsolve.direct.superlu import SuperLU, factorization_work
@@ -80,8 +80,16 @@ def preconditioner(
 
     spaces, near_null = structure.coarse_spaces()
     if stiffening:
-        spaces = [replace(space, matrix=space.matrix and space.matrix.stiffened(stiffening)) for space in spaces]
+        spaces = [_stiffened(space, matrix, stiffening) for space in spaces]
     return multigrid(matrix, definite, near_null, spaces, factor)
+
+
+def _stiffened(space: CoarseSpace, finest: BlockMatrix, share: float) -> CoarseSpace:
+    """A level that a large penalty does not reach must still outweigh the penalty's rounding errors on null vectors."""
+    if not space.matrix:
+        return space
+    fine, coarse = (norm(m.backend, m.row_sums) / math.sqrt(m.shape[0]) for m in (finest, space.matrix))
+    return replace(space, matrix=space.matrix.stiffened(share * max(1.0, 0.1 * fine / (coarse or fine))))
 
 
 def band_factor(

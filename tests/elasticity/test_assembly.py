@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import scipy.spatial
 import skfem
 from numpy.testing import assert_allclose
 from skfem.helpers import ddot, dot, eye, mul, sym_grad, trace
@@ -10,38 +9,20 @@ from skfem.helpers import ddot, dot, eye, mul, sym_grad, trace
 from dgfem.assembly.assembler import Assembler
 from dgfem.assembly.facet_form import FacetForm
 from dgfem.assembly.system import System
-from dgfem.mesh.cell_types import HEXAHEDRON, node_numbers
 from dgfem.mesh.gmsh import read_gmsh
 from hybridsolve.backend.base import download
 from models import CELLS, MESHES, dimension_of, lame, problem_on, unit_box
+from skfem_twin import ELEMENTS, Twin
 
-SKFEM = {
-    "triangle": (skfem.MeshTri, [skfem.ElementTriP1, skfem.ElementTriP2, skfem.ElementTriP3]),
-    "quad": (skfem.MeshQuad, [skfem.ElementQuad1, skfem.ElementQuad2]),
-    "tetra": (skfem.MeshTet, [skfem.ElementTetP1, skfem.ElementTetP2]),
-    "hexahedron": (skfem.MeshHex, [skfem.ElementHex1, skfem.ElementHex2]),
-}
 MATERIALS = [{"region": "soft", "E": 1, "nu": 0.3}, {"region": "hard", "E": 7, "nu": 0.1}]
 ETA = 300.0
 
 
 def skfem_system(problem, theta):
     """Return the textbook matrix and load in our numbering, for `left` held at u = x."""
-    space, mesh = problem.space, problem.space.mesh
-    name, dimension = mesh.cell_types[0].name, mesh.dimension
-    hexahedron = node_numbers(HEXAHEDRON, 1, skfem.ElementHex1.doflocs)
-    cells = mesh.cells[:, hexahedron] if name == "hexahedron" else mesh.cells
-    grid = SKFEM[name][0](np.ascontiguousarray(mesh.points.T), np.ascontiguousarray(cells.T))
-    scalar = SKFEM[name][1][space.degree - 1]()
-    element = skfem.ElementVector(scalar if space.continuous else skfem.ElementDG(scalar))
-    order = 2 * space.degree + 2 * (name == "hexahedron")  # the same Gauss points, where integrands are rational
+    twin, dimension = Twin(problem), problem.space.mesh.dimension
+    inside, wall = twin.inside, twin.wall
     moduli = np.array([lame(entry["E"], entry["nu"]) for entry in MATERIALS])[problem.materials.index]
-    corners = np.unique(mesh.side_corners(problem.supports.sides))
-    held = np.flatnonzero(np.isin(grid.facets, corners).all(axis=0) & (grid.f2t[1] < 0))
-    inside, wall = (
-        skfem.Basis(grid, element, intorder=order),
-        skfem.FacetBasis(grid, element, facets=held, intorder=order),
-    )
 
     def stress(u, cells):
         lam, mu = moduli[cells].T[..., None]
@@ -56,23 +37,16 @@ def skfem_system(problem, theta):
 
     matrix = skfem.BilinearForm(lambda u, v, w: ddot(stress(u, slice(None)), sym_grad(v))).assemble(inside)
     matrix += facet_term(wall, wall, 1, 1, 1.0)
-    if not space.continuous:
-        sides = [skfem.InteriorFacetBasis(grid, element, side=side, intorder=order) for side in (0, 1)]
-        matrix += sum(facet_term(sides[i], sides[j], (-1) ** i, (-1) ** j, 0.5) for i in (0, 1) for j in (0, 1))
+    if not problem.space.continuous:
+        matrix += twin.interior_terms(facet_term)
     load = skfem.LinearForm(lambda v, w: -v[dimension - 1]).assemble(inside)
     load += skfem.LinearForm(lambda v, w: dot(ETA * v + theta * mul(stress(v, wall.tind), w.n), w.x)).assemble(wall)
-
-    ours, theirs = space.node_points()[space.cell_nodes], inside.mapping.F(scalar.doflocs.T).transpose(1, 2, 0)
-    numbers = np.empty(space.node_count * dimension, int)
-    for cell, nodes in enumerate(space.cell_nodes):
-        local = scipy.spatial.distance.cdist(ours[cell], theirs[cell]).argmin(axis=1)
-        numbers.reshape(-1, dimension)[nodes] = inside.element_dofs[:, cell].reshape(-1, dimension)[local]
-    return matrix.toarray()[np.ix_(numbers, numbers)], load[numbers]
+    return twin.dense(matrix), load[twin.numbers]
 
 
 @pytest.mark.parametrize(
     ("cell", "degree", "method", "theta"),
-    [(cell, degree + 1, "sipg", -1) for cell in CELLS for degree in range(len(SKFEM[cell][1]))]
+    [(cell, degree, "sipg", -1) for cell, degree in ELEMENTS]
     + [(cell, 1, method, theta) for cell in CELLS for method, theta in (("nipg", 1), ("iipg", 0))]
     + [(cell, 2, "continuous", -1) for cell in ("triangle", "quad", "tetra")],
 )

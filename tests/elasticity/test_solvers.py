@@ -64,6 +64,8 @@ def test_multilevel_with_slanted_supports(device, discretization):
     [
         *(("sipg", f"{{preconditioner: {name}}}") for name in ("none", "jacobi", "block_jacobi", "amg")),
         ("sipg", "{method: cg, format: csr}"),
+        ("sipg", "{method: band_cholesky, device_memory: 2GB}"),
+        ("continuous", "{ordering: sweep}"),
         ("nipg", "{method: gmres}"),
         ("iipg", "{method: bicgstab}"),
         ("continuous", "{preconditioner: amg}"),

@@ -93,7 +93,7 @@ def test_the_written_system_has_the_free_unknowns_and_the_right_energy(tmp_path,
 
 def test_the_schema_closes_every_section():
     schema = json.loads(command("schema"))
-    assert schema["required"] == ["mesh", "materials"]
+    assert schema["required"] == ["mesh"]
     assert all(section["additionalProperties"] is False for section in (schema, *schema["$defs"].values()))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from numba.extending import get_cython_function_address
 
 from hybridsolve.backend.kernel import Array
-from hybridsolve.backend.queue import Queue, row_stride
+from hybridsolve.backend.queue import Queue, View
 
 
 class CpuQueue(Queue):
@@ -26,19 +26,19 @@ class CpuQueue(Queue):
     def copy(self, out: Array, source: Array) -> None:
         out[...] = source
 
-    def multiply(self, out: Array, alpha: float, a: Array, b: Array, beta: float, transposed: str = "") -> None:
+    def multiply(self, out: View, alpha: float, a: View, b: View, beta: float, transposed: str = "") -> None:
         _routine("blas", "dgemm", 13)(
             b"T" if transposed == "b" else b"N",
             b"T" if transposed == "a" else b"N",
-            *_integers(out.shape[1], out.shape[0], a.shape[transposed != "a"]),
+            *_integers(out.width, out.height, a.height if transposed == "a" else a.width),
             *(byref(c_double(alpha)), *_tile(b), *_tile(a), byref(c_double(beta)), *_tile(out)),
         )
 
-    def cholesky(self, square: Array, status: Array) -> None:
-        _routine("lapack", "dpotrf", 5)(b"U", *_integers(len(square)), *_tile(square), status.ctypes.data)
+    def cholesky(self, square: View, status: Array) -> None:
+        _routine("lapack", "dpotrf", 5)(b"U", *_integers(square.width), *_tile(square), status.ctypes.data)
 
-    def divide(self, tile: Array, lower: Array) -> None:
-        sizes = _integers(tile.shape[1], tile.shape[0])
+    def divide(self, tile: View, lower: View) -> None:
+        sizes = _integers(tile.width, tile.height)
         _routine("blas", "dtrsm", 11)(b"L", b"U", b"T", b"N", *sizes, byref(c_double(1)), *_tile(lower), *_tile(tile))
 
 
@@ -56,5 +56,5 @@ def _integers(*values: int) -> list[Any]:
     return [byref(c_int(value)) for value in values]
 
 
-def _tile(tile: Array) -> tuple[int, Any]:
-    return tile.ctypes.data, byref(c_int(row_stride(tile)))
+def _tile(tile: View) -> tuple[int, Any]:
+    return tile.address, byref(c_int(tile.stride))

@@ -9,7 +9,7 @@ import numpy as np
 from cupy.cuda import cublas, cusolver, runtime
 
 from hybridsolve.backend.kernel import Array
-from hybridsolve.backend.queue import Queue, row_stride
+from hybridsolve.backend.queue import Queue, View, address_of
 
 PLAIN, TRANSPOSED, UPPER = cublas.CUBLAS_OP_N, cublas.CUBLAS_OP_T, cublas.CUBLAS_FILL_MODE_UPPER
 
@@ -40,30 +40,27 @@ class GpuQueue(Queue):
             self._stream.wait_event(mark)
 
     def copy(self, out: Array, source: Array) -> None:
-        addresses = (array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr for array in (out, source))
-        runtime.memcpyAsync(*addresses, out.nbytes, runtime.memcpyDefault, self._stream.ptr)
+        runtime.memcpyAsync(address_of(out), address_of(source), out.nbytes, runtime.memcpyDefault, self._stream.ptr)
 
-    def multiply(self, out: Array, alpha: float, a: Array, b: Array, beta: float, transposed: str = "") -> None:
-        height, width = out.shape
+    def multiply(self, out: View, alpha: float, a: View, b: View, beta: float, transposed: str = "") -> None:
         cublas.dgemm(
             self._blas,
             TRANSPOSED if transposed == "b" else PLAIN,
             TRANSPOSED if transposed == "a" else PLAIN,
-            *(width, height, a.shape[transposed != "a"], _scalar(alpha)[0]),
-            *(b.data.ptr, row_stride(b), a.data.ptr, row_stride(a), _scalar(beta)[0], out.data.ptr, row_stride(out)),
+            *(out.width, out.height, a.height if transposed == "a" else a.width, _scalar(alpha)[0]),
+            *(b.address, b.stride, a.address, a.stride, _scalar(beta)[0], out.address, out.stride),
         )
 
-    def cholesky(self, square: Array, status: Array) -> None:
-        arguments = self._solver, UPPER, len(square), square.data.ptr, row_stride(square)
+    def cholesky(self, square: View, status: Array) -> None:
+        arguments = self._solver, UPPER, square.width, square.address, square.stride
         if (size := cusolver.dpotrf_bufferSize(*arguments)) > self._workspace.size:
             self._workspace = cupy.empty(size)
         cusolver.dpotrf(*arguments, self._workspace.data.ptr, size, status.data.ptr)
 
-    def divide(self, tile: Array, lower: Array) -> None:
+    def divide(self, tile: View, lower: View) -> None:
         cublas.dtrsm(
             *(self._blas, cublas.CUBLAS_SIDE_LEFT, UPPER, TRANSPOSED, cublas.CUBLAS_DIAG_NON_UNIT),
-            *(tile.shape[1], tile.shape[0], _scalar(1.0)[0]),
-            *(lower.data.ptr, row_stride(lower), tile.data.ptr, row_stride(tile)),
+            *(tile.width, tile.height, _scalar(1.0)[0], lower.address, lower.stride, tile.address, tile.stride),
         )
 
 

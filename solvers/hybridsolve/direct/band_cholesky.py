@@ -10,6 +10,7 @@ import numpy as np
 
 from hybridsolve.backend.columns import Scratch
 from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.queue import Queue, View
 from hybridsolve.backend.vectors import gather_rows
 from hybridsolve.direct.band_layout import BandLayout
 from hybridsolve.direct.band_queues import factor_on_queues
@@ -42,24 +43,28 @@ class BandCholesky:
         _check_pivots(statuses, layout, matrix.block[0])
 
     def apply(self, x: Array, out: Array) -> Array:
-        backend, tiles, queue = self.backend, self.layout.tiles, self.backend.queue("panels")
-        blocks, halfway = len(self.layout.order), out.reshape(len(out), -1)
-        work = self._scratch.shaped(*halfway.shape)
+        backend, blocks, queue = self.backend, len(self.layout.order), self.backend.queue("panels")
+        work = self._scratch.shaped(len(out), out.size // len(out))
         gather_rows(backend, work.reshape(blocks, -1), x.reshape(blocks, -1), self._order)
         with queue.current():
-            forwards = range(len(tiles))
-            for tile, (first, last, end) in zip(self._store.sweep(forwards, queue), tiles, strict=True):
-                solved = halfway[first:last]
-                queue.multiply(solved, 1.0, tile[: last - first], work[first:last], 0.0, transposed="a")
-                if end > last:
-                    queue.multiply(work[last:end], -1.0, tile[last - first :], solved, 1.0)
-            for tile, (first, last, end) in zip(self._store.sweep(forwards[::-1], queue), tiles[::-1], strict=True):
-                solved = halfway[first:last]
-                if end > last:
-                    queue.multiply(solved, -1.0, tile[last - first :], work[last:end], 1.0, transposed="a")
-                queue.multiply(work[first:last], 1.0, tile[: last - first], solved, 0.0)
+            self._substitute(queue, View.of(work), View.of(out.reshape(work.shape)))
         gather_rows(backend, out.reshape(blocks, -1), work.reshape(blocks, -1), self._position)
         return out
+
+    def _substitute(self, queue: Queue, work: View, halfway: View) -> None:
+        """Set halfway = L^-1 work, and then work = L^-T halfway."""
+        tiles, forwards = self.layout.tiles, range(len(self.layout.tiles))
+        for array, (first, last, end) in zip(self._store.sweep(forwards, queue), tiles, strict=True):
+            tile, solved = View.of(array), halfway.rows(first, last)
+            queue.multiply(solved, 1.0, tile.rows(0, tile.width), work.rows(first, last), 0.0, transposed="a")
+            if end > last:
+                queue.multiply(work.rows(last, end), -1.0, tile.rows(tile.width, tile.height), solved, 1.0)
+        for array, (first, last, end) in zip(self._store.sweep(forwards[::-1], queue), tiles[::-1], strict=True):
+            tile, solved = View.of(array), halfway.rows(first, last)
+            if end > last:
+                below = tile.rows(tile.width, tile.height)
+                queue.multiply(solved, -1.0, below, work.rows(last, end), 1.0, transposed="a")
+            queue.multiply(work.rows(first, last), 1.0, tile.rows(0, tile.width), solved, 0.0)
 
 
 def _check_pivots(statuses: Array, layout: BandLayout, block: int) -> None:

@@ -14,7 +14,7 @@ from hybridsolve.settings import Ordering
 
 TILE_WIDTHS = {"cpu": (64, 256), "gpu": (256, 512)}
 """The least and the most. A step on the GPU is bound by latency, so it takes wider tiles."""
-TILES_ACROSS = 6
+TILES_ACROSS = {"cpu": 6, "gpu": 3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,8 @@ class BandLayout:
             position[order] = np.arange(order.size, dtype=np.int32)
             ends = ((reaches(indptr, indices, order, position) + 1) * block).repeat(block)
             heights = (ends - np.arange(ends.size)).astype(float)
-            width = int(np.clip(heights.mean() // TILES_ACROSS // 32 * 32, *TILE_WIDTHS[matrix.backend.name]))
+            device = matrix.backend.name
+            width = int(np.clip(heights.mean() // TILES_ACROSS[device] // 32 * 32, *TILE_WIDTHS[device]))
             layouts.append(((heights * heights).sum(), cls(name, order, position, ends, width)))
         return min(layouts, key=lambda pair: pair[0])[1]
 

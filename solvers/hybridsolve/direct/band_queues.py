@@ -9,7 +9,7 @@ import numpy as np
 
 from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import WARP, Array, lanes_for
-from hybridsolve.backend.queue import Queue
+from hybridsolve.backend.queue import Queue, View
 from hybridsolve.direct import band_kernels as kernels
 from hybridsolve.direct.band_layout import BandLayout
 from hybridsolve.direct.tile_store import TileStore
@@ -43,21 +43,22 @@ def factor_on_queues(
         updated = open_tiles_for(0)
     for step in range(count):
         tile, reached = window[step], layout.last_reached(step)
-        width = tile.shape[1]
+        view, (height, width) = View.of(tile), tile.shape
+        diagonal = View.of(corner).corner(width, width)
         with panels.current():
             if not step or layout.last_reached(step - 1) < step:
                 panels.wait(updated)  # no update from the tile before has waited for this one to be filled
             backend.launch(kernels.lift_diagonal, width, tile, width, corner, layout.width, lanes=WARP)
-            panels.cholesky(corner[:width, :width], statuses[step:])
-            panels.divide(tile, corner[:width, :width])
+            panels.cholesky(diagonal, statuses[step:])
+            panels.divide(view, diagonal)
             factored = panels.mark()
             if reached > step:
                 panels.wait(updated)
-                _update(panels, window[step + 1], tile[width:])
+                _update(panels, window[step + 1], view.rows(width, height))
         with updates.current():
             updates.wait(factored)
             for target in range(step + 2, reached + 1):
-                _update(updates, window[target], tile[(target - step) * width :])
+                _update(updates, window[target], view.rows((target - step) * width, height))
             updated = open_tiles_for(step + 1)
         store.close(step, (panels, updates))
         del window[step]
@@ -68,7 +69,7 @@ def factor_on_queues(
     return download(statuses)
 
 
-def _update(queue: Queue, target: Array, rows: Array) -> None:
+def _update(queue: Queue, target: Array, rows: View) -> None:
     """Subtract from a later tile what a finished tile's rows, from that tile's first on, give it."""
-    columns = rows[: target.shape[1]]
-    queue.multiply(target[: len(rows), : len(columns)], -1.0, rows, columns, 1.0, transposed="b")
+    columns = rows.rows(0, min(rows.height, target.shape[1]))
+    queue.multiply(View.of(target).corner(rows.height, columns.height), -1.0, rows, columns, 1.0, transposed="b")
