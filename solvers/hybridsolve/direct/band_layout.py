@@ -14,7 +14,7 @@ from hybridsolve.settings import Ordering
 
 TILE_WIDTHS = {"cpu": (64, 256), "gpu": (256, 512)}
 """The least and the most. A step on the GPU is bound by latency, so it takes wider tiles."""
-TILES_ACROSS = {"cpu": 6, "gpu": 3}
+TILES_ACROSS = {"cpu": 6, "gpu": 2}
 
 
 @dataclass(frozen=True, eq=False)

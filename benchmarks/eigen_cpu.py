@@ -1,0 +1,83 @@
+"""On two CPU threads: the band Cholesky beside SciPy's, and the membrane's eigenvalues beside scikit-fem with `eigsh`.
+
+usage: python benchmarks/eigen_cpu.py
+"""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import scipy.linalg
+
+import dgfem
+from hybridsolve import gallery
+from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.direct.band_layout import BandLayout
+from hybridsolve.inverses import band_factor
+from hybridsolve.matrices.block import BlockMatrix
+
+REPEATS, HALF_BANDWIDTH, LINES, COLUMNS, CELLS = 3, 500, 200, 18, 900
+PEER = Path(__file__).parent / "peers" / "skfem_eigen.py"
+
+
+def best(work):
+    """Return the least seconds, and the last result."""
+    seconds = []
+    for _ in range(REPEATS):
+        result, start = None, time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def report(name, ours, peer, theirs):
+    print(f"{name:22}{ours:7.3f} s   {peer:20}{theirs:7.3f} s   {theirs / ours:.2f}x")
+
+
+def compare_band():
+    """SciPy is given its band storage ready made, in the faster of its two forms; dgfem starts from CSR."""
+    rows = gallery.poisson(HALF_BANDWIDTH, LINES)
+    loads = np.random.default_rng(0).random((rows.shape[0], COLUMNS))
+    matrix = BlockMatrix.from_scipy(CpuBackend(), rows)
+    factoring, factor = best(lambda: band_factor(matrix, BandLayout.of(matrix, "natural"), 0, None))
+    solving, ours = best(lambda: factor.apply(loads, np.empty(loads.shape)))
+    peers = []
+    for lower in (True, False):
+        band = np.zeros((HALF_BANDWIDTH + 1, rows.shape[0]), order="F")
+        for k in (0, 1, HALF_BANDWIDTH):
+            band[k if lower else -1 - k] = np.pad(rows.diagonal(k), (0, k) if lower else (k, 0))
+        peers.append(scipy_band(band, lower, np.asfortranarray(loads), ours))
+    report("band factor", factoring, "cholesky_banded", min(peer[0] for peer in peers))
+    report(f"{COLUMNS}-column solve", solving, "cho_solve_banded", min(peer[1] for peer in peers))
+
+
+def scipy_band(band, lower, loads, expected):
+    factoring, factor = best(lambda: scipy.linalg.cholesky_banded(band, lower=lower, check_finite=False))
+    solving, found = best(lambda: scipy.linalg.cho_solve_banded((factor, lower), loads, check_finite=False))
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
+    return factoring, solving
+
+
+def compare_membrane():
+    """Both times include the mesh and the assembly."""
+    case = {
+        "problem": "laplace_eigen",
+        "mesh": {"shape": "rectangle", "cells": [CELLS, CELLS]},
+        "discretization": {"degree": 1},
+        "supports": [{"boundary": "left"}],
+    }
+    seconds, result = best(lambda: dgfem.run(case, device="cpu"))
+    line = [sys.executable, PEER, str(CELLS), "symmetric"]
+    peer = min(json.loads(subprocess.check_output(line))["total"] for _ in range(REPEATS))
+    report(f"membrane, {CELLS} x {CELLS}", seconds, "scikit-fem, eigsh", peer)
+    error = np.abs(result.eigenvalues / gallery.membrane_eigenvalues(CELLS, 10) - 1).max()
+    stages = ", ".join(f"{stage} {value:.2f}" for stage, value in result.timings.items())
+    print(f"  {result.solver.method}, {result.solver.iterations} steps, error {error:.0e}; {stages}")
+
+
+if __name__ == "__main__":
+    compare_band()
+    compare_membrane()
