@@ -27,6 +27,10 @@ class CpuQueue(Queue):
         out[...] = source
 
     def multiply(self, out: View, alpha: float, a: View, b: View, beta: float, transposed: str = "") -> None:
+        if out.width == 1 and transposed != "b":  # `dgemm` would first copy all of a
+            operands = byref(c_double(alpha)), *_tile(a), *_tile(b), byref(c_double(beta)), *_tile(out)
+            _routine("blas", "dgemv", 11)(b"N" if transposed else b"T", *_integers(a.width, a.height), *operands)
+            return
         _routine("blas", "dgemm", 13)(
             b"T" if transposed == "b" else b"N",
             b"T" if transposed == "a" else b"N",

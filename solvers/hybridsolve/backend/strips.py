@@ -6,12 +6,13 @@ delete the `__pycache__` folders.
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-STRIP = 16
+STRIP = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+"""Two registers on x86, so that the sums of four rows and their operands never spill."""
 
 _LONG, _INT = ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(ir.DoubleType(), STRIP)
@@ -37,7 +38,14 @@ def load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, mask = _place(context, builder, array, *arguments)
-        return _call(builder, f"llvm.masked.load.v{STRIP}f64.p0", _VECTOR, address, _ALIGNMENT, mask, _ZEROS)
+        result = cgutils.alloca_once(builder, _VECTOR)
+        with _if_whole(builder, arguments[2]) as (whole, part):
+            with whole:
+                builder.store(builder.load(address, align=8, typ=_VECTOR), result)
+            with part:
+                name = f"llvm.masked.load.v{STRIP}f64.p0"
+                builder.store(_call(builder, name, _VECTOR, address, _ALIGNMENT, mask, _ZEROS), result)
+        return builder.load(result)
 
     return _strip(array, types.int64, types.int64), emit
 
@@ -46,7 +54,12 @@ def load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
 def store(typing: Any, array: Any, offset: Any, count: Any, strip: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, mask = _place(context, builder, array, *arguments[:3])
-        _call(builder, f"llvm.masked.store.v{STRIP}f64.p0", ir.VoidType(), arguments[3], address, _ALIGNMENT, mask)
+        with _if_whole(builder, arguments[2]) as (whole, part):
+            with whole:
+                builder.store(arguments[3], address, align=8)
+            with part:
+                name = f"llvm.masked.store.v{STRIP}f64.p0"
+                _call(builder, name, ir.VoidType(), arguments[3], address, _ALIGNMENT, mask)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, types.int64, _strip), emit
@@ -68,6 +81,11 @@ def entry(typing: Any, strip: Any, index: Any) -> Any:
     return types.float64(_strip, types.int64), lambda context, builder, _, arguments: builder.extract_element(
         *arguments
     )
+
+
+def _if_whole(builder: Any, count: Any) -> Any:
+    """Without AVX-512, a masked access costs several plain ones."""
+    return builder.if_else(builder.icmp_signed(">=", count, _LONG(STRIP)), likely=True)
 
 
 def _place(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: Any) -> tuple[Any, Any]:
