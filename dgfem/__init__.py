@@ -1,4 +1,4 @@
-"""Interior-penalty DG elasticity on the CPU and the GPU. Only the names in `__all__` are public."""
+"""Interior-penalty DG elasticity and eigenproblems on the CPU and the GPU. Only the names in `__all__` are public."""
 
 from typing import TYPE_CHECKING, Any
 
