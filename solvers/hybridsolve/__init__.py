@@ -7,9 +7,19 @@ from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.settings import EigenSettings, Settings
 
 if TYPE_CHECKING:
-    from hybridsolve.api import eig, solve
+    from hybridsolve.api import condition_number, eig, preconditioner, solve
 
-__all__ = ["EigenSettings", "Settings", "SettingsError", "SolveError", "Stop", "eig", "solve"]
+__all__ = [
+    "EigenSettings",
+    "Settings",
+    "SettingsError",
+    "SolveError",
+    "Stop",
+    "condition_number",
+    "eig",
+    "preconditioner",
+    "solve",
+]
 
 
 def __getattr__(name: str) -> Any:

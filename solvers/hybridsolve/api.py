@@ -1,13 +1,16 @@
 """The solvers for matrices from SciPy, CuPy or NumPy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from scipy.sparse.linalg import LinearOperator
 
+from hybridsolve import inverses, spectrum
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.choice import choose_backend
 from hybridsolve.backend.kernel import Array
@@ -18,8 +21,9 @@ from hybridsolve.errors import SettingsError
 from hybridsolve.inverses import Structure
 from hybridsolve.krylov.monitor import Progress
 from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.formats import best_block_size
 from hybridsolve.preconditioners.multigrid import CoarseSpace
-from hybridsolve.settings import Device, EigenSettings, Settings
+from hybridsolve.settings import DIRECT_METHODS, Device, EigenSettings, Preconditioner, Settings
 from hybridsolve.solver import Solution, Solver
 
 BYTES_PER_ENTRY = 40
@@ -32,28 +36,83 @@ def solve(
     settings: Settings | None = None,
     *,
     device: Device = "auto",
-    block_size: int = 1,
+    block_size: int | None = None,
     near_null: Array | None = None,
     prolongations: Sequence[Any] = (),
     coordinates: Array | None = None,
+    progress: Progress | None = None,
 ) -> Solution:
-    """Solve A x = b, or raise `SolveError`. The solution's `x` is a NumPy array.
+    """Solve A x = b for a vector or for (unknown, column) loads, or raise `SolveError`. `x` is a NumPy array.
 
-    `block_size` unknowns in a row form a node. `near_null` is (unknown, vector): the modes of least energy, such
-    as rigid motions. `prolongations` serve `multilevel`: each maps a space to the one before it, the first to A's;
-    with them, `near_null` belongs to the last space. `coordinates` is (node, axis), and may give a narrower band.
+    `block_size` unknowns in a row form a node; left out, it is found from the pattern. `near_null` is (unknown,
+    vector): the modes of least energy, such as rigid motions. `prolongations` serve `multilevel`: each maps a space to
+    the one before it, the first to A's; with them, `near_null` belongs to the last space. `coordinates` is (node,
+    axis), and may give a narrower band. `progress` is told a line of text at each step. Of several columns, the
+    solution reports the worst.
     """
-    rows, b, settings = _square(matrix, "matrix", block_size), download(b), settings or Settings()
-    if b.shape != rows.shape[:1]:
-        raise SettingsError(f"a matrix of shape {rows.shape} and a right-hand side of shape {b.shape} are no system")
-    if np.iscomplexobj(b) or not np.isfinite(b).all():
-        raise SettingsError("the right-hand side must be real and finite")
-    backend = choose_backend(device, rows.nnz, BYTES_PER_ENTRY * rows.nnz, settings.device_memory)
-    with backend.capped(settings.device_memory):
-        on_device = _upload(backend, rows, "matrix", block_size)
-        solver = Solver(on_device, settings, _structure(on_device, near_null, prolongations, coordinates))
-        solution = solver.solve(backend.upload(b, np.float64))
-    return replace(solution, x=download(solution.x))
+    b, settings = download(b), settings or Settings()
+    with _placed(matrix, settings, device, block_size, near_null, prolongations, coordinates) as (on_device, structure):
+        if b.ndim not in (1, 2) or len(b) != on_device.shape[0] or not b.size:
+            raise SettingsError(
+                f"a matrix of shape {on_device.shape} and a right-hand side of shape {b.shape} are no system"
+            )
+        if np.iscomplexobj(b) or not np.isfinite(b).all():
+            raise SettingsError("the right-hand side must be real and finite")
+        solver = Solver(on_device, settings, structure, progress)
+        on_host = (solver.solve(on_device.backend.upload(column, np.float64)) for column in b.reshape(len(b), -1).T)
+        solutions = [replace(solution, x=download(solution.x)) for solution in on_host]
+    return replace(
+        max(solutions, key=lambda solution: solution.residual),
+        x=np.column_stack([solution.x for solution in solutions]).reshape(b.shape),
+        iterations=max(solution.iterations for solution in solutions),
+        settings=solver.settings,
+    )
+
+
+def preconditioner(
+    matrix: Any,
+    settings: Settings | Preconditioner = "auto",
+    *,
+    device: Device = "auto",
+    block_size: int | None = None,
+    near_null: Array | None = None,
+    prolongations: Sequence[Any] = (),
+) -> Any:
+    """Return an approximate inverse as a `LinearOperator`, for the `M` of SciPy's solvers. The rest is as in `solve`.
+
+    A symmetric matrix gets the definite form that CG needs, unless `settings.method` is another.
+    """
+    settings = settings if isinstance(settings, Settings) else Settings(preconditioner=settings)
+    if settings.method in DIRECT_METHODS:
+        raise SettingsError(f"method '{settings.method}' is direct and has no preconditioner; leave the method out")
+    with _placed(matrix, settings, device, block_size, near_null, prolongations) as (on_device, structure):
+        inverses.check_settings(settings, structure.symmetric, bool(structure.coarse_spaces), False)
+        if settings.preconditioner == "auto":
+            settings = replace(settings, preconditioner=structure.best_preconditioner)
+        definite = structure.symmetric and settings.method in ("auto", "cg")
+        inverse, backend = inverses.preconditioner(on_device, settings, structure, definite), on_device.backend
+
+    def apply(x: Array) -> Array:
+        if np.iscomplexobj(x):
+            return apply(x.real) + 1j * apply(x.imag)
+        return download(inverse.apply(backend.upload(x, np.float64), backend.empty(x.shape)))
+
+    adjoint = apply if definite else None
+    return LinearOperator(on_device.shape, apply, adjoint, matmat=apply, dtype=np.float64, rmatmat=adjoint)
+
+
+def condition_number(
+    matrix: Any,
+    *,
+    device: Device = "auto",
+    block_size: int | None = None,
+    near_null: Array | None = None,
+    prolongations: Sequence[Any] = (),
+    progress: Progress | None = None,
+) -> float:
+    """Return the condition number in the 2-norm, to about 1 %; infinity if singular. The rest is as in `solve`."""
+    with _placed(matrix, Settings(), device, block_size, near_null, prolongations) as (on_device, structure):
+        return spectrum.condition_number(on_device, structure, progress)
 
 
 def eig(
@@ -72,7 +131,7 @@ def eig(
     """Return the lowest pairs of A x = lambda B x as NumPy arrays, or raise `SolveError`.
 
     Both matrices are symmetric and positive semidefinite; without `mass`, B is the identity. `settings` choose the
-    factor or the preconditioner. `progress` is told a line of text at each step. The rest is as in `solve`.
+    factor or the preconditioner. The rest is as in `solve`.
     """
     rows, eigen, settings = (
         _square(stiffness, "stiffness matrix", block_size),
@@ -92,13 +151,33 @@ def eig(
             for name, given in (("stiffness matrix", rows), ("mass matrix", mass_rows))
         }
         for name, matrix in matrices.items():
-            if not matrix.is_symmetric():
+            if not matrix.is_symmetric:
                 raise SettingsError(f"the {name} is not symmetric; if it holds one triangle only, add the other")
         a, b = matrices.values()
         pencil = Pencil(a, b, checked_rank(b))
         return EigenSolver(
             pencil, eigen, settings, _structure(a, near_null, prolongations, coordinates), progress
         ).solve()
+
+
+@contextmanager
+def _placed(
+    matrix: Any,
+    settings: Settings,
+    device: Device,
+    block_size: int | None,
+    near_null: Array | None,
+    prolongations: Sequence[Any],
+    coordinates: Array | None = None,
+) -> Iterator[tuple[BlockMatrix, Structure]]:
+    """Yield a linear system's matrix on its device, under the cap on memory."""
+    rows = _square(matrix, "matrix", 1 if block_size is None else block_size)
+    if block_size is None:
+        block_size = best_block_size(rows) if coordinates is None and not len(prolongations) else 1
+    backend = choose_backend(device, rows.nnz, BYTES_PER_ENTRY * rows.nnz, settings.device_memory)
+    with backend.capped(settings.device_memory):
+        on_device = _upload(backend, rows, "matrix", block_size)
+        yield on_device, replace(_structure(on_device, near_null, prolongations, coordinates), may_be_indefinite=True)
 
 
 def _on_host(matrix: Any) -> Any:
@@ -142,7 +221,7 @@ def _structure(
         return [CoarseSpace(prolongation) for prolongation in uploaded], near_null
 
     return Structure(
-        symmetric=matrix.is_symmetric(),
+        symmetric=matrix.is_symmetric,
         near_null=lambda: None if transfers else near_null,
         coarse_spaces=coarse_spaces if transfers else None,
         coordinates=None if coordinates is None else lambda: download(coordinates).reshape(nodes, -1),

@@ -157,7 +157,7 @@ class EigenSolver:
         else:
             if settings.preconditioner == "auto":
                 settings = replace(settings, preconditioner=self._structure.best_preconditioner)
-            inverse = preconditioner(matrix, settings.preconditioner, self._structure, True, stiffening)
+            inverse = preconditioner(matrix, settings, self._structure, True, stiffening)
         self._setup_done()
         watch = Watch(eigen, settings.max_iterations or 0, self._progress, abandon)
         block = lobpcg.lobpcg(self._pencil, inverse, watch)

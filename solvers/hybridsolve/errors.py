@@ -1,5 +1,6 @@
 """Why a solve stops, and the exceptions that the package raises."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 
@@ -16,6 +17,9 @@ class Stop(StrEnum):
 
 class SolveError(RuntimeError):
     """A solve failed; `reason` says how. `row`, counted from 0, is where a factorisation found the fault."""
+
+    history: Sequence[float] = ()
+    """The relative residuals of an iteration that did not converge."""
 
     def __init__(self, reason: Stop, message: str, row: int | None = None) -> None:
         super().__init__(reason, message, row)

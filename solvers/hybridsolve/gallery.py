@@ -22,6 +22,11 @@ def convection_diffusion(*shape: int, speed: float = 1.0) -> Any:
     return diffusion + scipy.sparse.kron(scipy.sparse.eye_array(diffusion.shape[0] // shape[0]), upwind, format="csr")
 
 
+def dominant_dense(order: int) -> Any:
+    """Return the NumPy matrix of ones with order + i in place i of its diagonal, counted from 1."""
+    return 1 + np.diag(order + np.arange(order, dtype=float))
+
+
 def membrane(cells: int) -> tuple[Any, Any]:
     """Return the stiffness and the mass of bilinear cells on the unit square, with one side fixed, in grid order."""
     ends = np.r_[1.0, np.full(cells - 1, 2.0), 1.0]

@@ -16,6 +16,8 @@ from hybridsolve.direct.tile_store import store_kind
 from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.krylov.monitor import EPSILON, Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
+from hybridsolve.preconditioners.ainv import ApproximateInverse
+from hybridsolve.preconditioners.ilut import IncompleteLU
 from hybridsolve.preconditioners.jacobi import Identity, Jacobi
 from hybridsolve.preconditioners.multigrid import CoarseSpace, multigrid
 from hybridsolve.settings import DIRECT_METHODS, Preconditioner, Settings
@@ -30,7 +32,11 @@ class Structure:
 
     `near_null` gives (unknown, vector) low-energy modes of the matrix. `coarse_spaces` gives nested subspaces, and
     those modes on the last. `defeats_aggregation` says that there are low-energy modes beyond these. `coordinates`
-    gives a (block row, axis) array on the host.
+    gives a (block row, axis) array on the host. `project` removes, in place, the directions of a device vector that
+    are only uncoupled placeholders.
+
+    With `may_be_indefinite`, `auto` solves an indefinite matrix. With `unproven`, any method must raise if the matrix,
+    or its symmetric part, is not positive definite.
     """
 
     symmetric: bool
@@ -38,6 +44,9 @@ class Structure:
     coarse_spaces: Callable[[], tuple[Sequence[CoarseSpace], Array]] | None = None
     defeats_aggregation: bool = False
     coordinates: Callable[[], Array] | None = None
+    project: Callable[[Array], Array] = lambda vector: vector
+    may_be_indefinite: bool = False
+    unproven: bool = False
 
     @property
     def best_preconditioner(self) -> Preconditioner:
@@ -63,14 +72,19 @@ def check_settings(settings: Settings, symmetric: bool, has_coarse_spaces: bool,
 
 
 def preconditioner(
-    matrix: BlockMatrix, name: Preconditioner, structure: Structure, definite: bool, stiffening: float = 0.0
+    matrix: BlockMatrix, settings: Settings, structure: Structure, definite: bool, stiffening: float = 0.0
 ) -> Operator:
     """With `stiffening`, every level's diagonal is raised by that share, so the matrix may be semidefinite."""
+    name, limits = settings.preconditioner, (settings.fill or 0, float(settings.drop or 0))
     if name == "none":
         return Identity()
     matrix = matrix.stiffened(stiffening) if stiffening else matrix
     if name in ("jacobi", "block_jacobi"):
         return Jacobi(matrix, definite, pointwise=name == "jacobi")
+    if name == "ainv":
+        return ApproximateInverse(matrix, definite, *limits)
+    if name == "ilut":
+        return IncompleteLU(matrix, definite, *limits, reorder=settings.ordering != "natural")
     if name == "amg" or not structure.coarse_spaces:
         return multigrid(matrix, definite, structure.near_null())
 

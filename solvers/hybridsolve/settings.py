@@ -5,12 +5,14 @@ from typing import Any, Literal, get_args
 
 Device = Literal["auto", "cpu", "gpu"]
 Method = Literal["auto", "cg", "gmres", "bicgstab", "band_cholesky", "cholesky", "lu"]
-Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "amg", "multilevel"]
-Format = Literal["auto", "bsr", "csr"]
+Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "ainv", "ilut", "amg", "multilevel"]
+Format = Literal["auto", "csr", "coo", "bsr", "ell", "hyb", "dense"]
 Ordering = Literal["auto", "natural", "rcm", "sweep"]
 EigenMethod = Literal["auto", "subspace", "lobpcg"]
 
 DIRECT_METHODS = ("band_cholesky", "cholesky", "lu")
+INCOMPLETE_DEFAULTS = {"ainv": (100, 0.1), "ilut": (60, 1e-6)}
+"""The `fill` and the `drop` of the preconditioners that have them."""
 SMALLEST_TOL = 1e-15
 
 
@@ -18,11 +20,14 @@ SMALLEST_TOL = 1e-15
 class Settings:
     """The method and its stopping rule. `max_iterations=None` suits the limit to the method.
 
-    `device_memory` caps the bytes of all the GPU arrays of a call.
+    `ainv` and `ilut` keep at most `fill` entries a row in each factor, and none below `drop`. `device_memory` caps
+    the bytes of all the GPU arrays of a call.
     """
 
     method: Method = "auto"
     preconditioner: Preconditioner = "auto"
+    fill: int | None = None
+    drop: float | None = None
     format: Format = "auto"
     ordering: Ordering = "auto"
     rtol: float = 1e-8
@@ -33,7 +38,15 @@ class Settings:
         _check_choices(self, method=Method, preconditioner=Preconditioner, format=Format, ordering=Ordering)
         if not 0 < self.rtol < 1:
             raise ValueError(f"rtol is {self.rtol}; it must lie between 0 and 1")
-        for name in ("max_iterations", "device_memory"):
+        if self.preconditioner in INCOMPLETE_DEFAULTS:
+            for name, default in zip(("fill", "drop"), INCOMPLETE_DEFAULTS[self.preconditioner], strict=True):
+                if getattr(self, name) is None:
+                    object.__setattr__(self, name, default)
+        elif (self.fill, self.drop) != (None, None):
+            raise ValueError(f"preconditioner '{self.preconditioner}' takes no fill or drop; only ainv and ilut do")
+        if not 0 <= (self.drop or 0) < 1:
+            raise ValueError(f"drop is {self.drop}; it must be at least 0, and below 1")
+        for name in ("fill", "max_iterations", "device_memory"):
             if getattr(self, name) is not None:
                 _check_count(self, name)
 

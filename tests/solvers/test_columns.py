@@ -50,10 +50,10 @@ def test_sums_and_symmetry_match_scipy(backend, block):
         total = matrix.plus(0.5, BlockMatrix.from_scipy(backend, b, blocks))
         assert_allclose(total.to_scipy().toarray(), (a + b / 2).toarray())
     assert_allclose(matrix.stiffened(0.25).to_scipy().toarray(), a.toarray() + np.eye(30))
-    assert matrix.is_symmetric()
+    assert matrix.is_symmetric
     for place in ((0, 1), (3, 29)):
         skewed = a + scipy.sparse.coo_array(([1e-9], ([place[0]], [place[1]])), shape=a.shape)
-        assert not BlockMatrix.from_scipy(backend, skewed, blocks).is_symmetric()
+        assert not BlockMatrix.from_scipy(backend, skewed, blocks).is_symmetric
 
 
 @pytest.mark.parametrize("name", ["jacobi", "amg", "one sweep", "two sweeps"])

@@ -6,6 +6,10 @@ __device__ void multiply_vectors(Thread t, double* out, const double* x, const d
     out[t.item] = x[t.item] * y[t.item];
 }
 
+__device__ void divide_vectors(Thread t, double* out, const double* x, const double* y) {
+    out[t.item] = x[t.item] / y[t.item];
+}
+
 __device__ void partial_dots(Thread t, double* sums, const double* x, const double* y, long long size, long long span) {
     const long long last = min(size, (t.item + 1) * span);
     double total = 0;

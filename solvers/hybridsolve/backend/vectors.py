@@ -25,6 +25,12 @@ def multiply_vectors(start: int, stop: int, out: Array, x: Array, y: Array) -> N
 
 
 @Kernel
+def divide_vectors(start: int, stop: int, out: Array, x: Array, y: Array) -> None:
+    for i in range(start, stop):
+        out[i] = x[i] / y[i]
+
+
+@Kernel
 def partial_dots(start: int, stop: int, sums: Array, x: Array, y: Array, size: int, span: int) -> None:
     for part in range(start, stop):
         first, last = part * span, min(size, (part + 1) * span)
@@ -66,6 +72,12 @@ def combine(backend: Backend, out: Array, a: float, x: Array, b: float, y: Array
 def multiply(backend: Backend, out: Array, x: Array, y: Array) -> Array:
     """Set and return the entrywise product."""
     backend.launch(multiply_vectors, out.size, out, x, y)
+    return out
+
+
+def divide(backend: Backend, out: Array, x: Array, y: Array) -> Array:
+    """Set and return the entrywise quotient."""
+    backend.launch(divide_vectors, out.size, out, x, y)
     return out
 
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from hybridsolve.backend.kernel import Array
-from hybridsolve.backend.vectors import multiply, norm
+from hybridsolve.backend.vectors import combine, divide, multiply, noise, norm
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import BlockMatrix
 
@@ -39,6 +39,7 @@ class Monitor:
         self._b_norm, self._true_norm = norm(self.backend, b), norm(self.backend, self.residual)
         self._goal = rtol * min(self._b_norm, self._true_norm)
         self._floor, self._floor_found_at = 0.0, math.inf
+        self.history = [self.relative_residual]
 
     @property
     def relative_residual(self) -> float:
@@ -49,8 +50,9 @@ class Monitor:
         self.iterations += 1
         if not math.isfinite(estimate):
             raise SolveError(Stop.BREAKDOWN, f"the residual is not finite after {self.iterations} iterations")
+        self.history.append(estimate / self._b_norm)
         if self._progress:
-            self._progress(f"iteration {self.iterations}, residual {estimate / self._b_norm:.1e}")
+            self._progress(f"iteration {self.iterations}, residual {self.history[-1]:.1e}")
         if x_is_current and estimate * FLOOR_REFRESH < self._floor_found_at:
             self._floor, self._floor_found_at = self._rounding_floor(), estimate
         return self.is_small(estimate) or self.iterations >= self.limit
@@ -76,6 +78,14 @@ class Monitor:
                 f"{self.relative_residual:.1e}",
             )
         return Stop.CONVERGED if self.relative_residual <= self._rtol else Stop.ROUNDING_LIMIT
+
+    def disturb(self, size: float) -> None:
+        """Add noise to x that gives the residual a part along every eigenvector, and this relative size in all."""
+        backend, change = self.backend, noise(self.backend, self.x.size)
+        divide(backend, change, change, self.matrix.row_sums)
+        length = norm(backend, self.matrix.apply(change, self.residual))
+        combine(backend, self.x, 1.0, self.x, size * self._b_norm / (length or math.inf), change)
+        self.verdict(settled=False)
 
     def _rounding_floor(self) -> float:
         """Estimate eps || |A| |x| ||, which is what rounding x alone adds to the residual."""

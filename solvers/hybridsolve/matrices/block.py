@@ -10,6 +10,7 @@ import scipy.sparse
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.columns import column_lanes
 from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.backend.vectors import combine
 from hybridsolve.matrices import block_kernels as kernels
 from hybridsolve.matrices.pattern import Pattern, check_size
 
@@ -101,8 +102,17 @@ class BlockMatrix:
             self.backend.launch(kernel, self.shape[0], *arguments, columns, lanes=column_lanes(columns))
         return out
 
+    def scaled(self, factor: float) -> "BlockMatrix":
+        entries = self.data.reshape(-1)
+        scaled = combine(self.backend, self.backend.empty(entries.size), factor, entries, 0.0, entries)
+        return BlockMatrix(self.pattern, scaled.reshape(self.data.shape))
+
     def plus(self, scale: float, other: "BlockMatrix") -> "BlockMatrix":
         """Return A + scale B, for a B of the same shape and blocks."""
+        if other.pattern is self.pattern:
+            sums = self.backend.empty(self.data.shape)
+            combine(self.backend, sums.reshape(-1), 1.0, self.data.reshape(-1), scale, other.data.reshape(-1))
+            return BlockMatrix(self.pattern, sums)
         total, missing = BlockMatrix(self.pattern, self.data.copy()), self.backend.zeros(1, np.int32)
         arguments = *total.arrays, scale, *other.arrays, self.block[0] * self.block[1], missing
         self.backend.launch(kernels.add_blocks, self.pattern.rows, *arguments, lanes=self.row_lanes)
@@ -116,6 +126,7 @@ class BlockMatrix:
         self.backend.launch(kernels.raise_diagonal, self.shape[0], *copy.arrays, self.block[0], 1 + share)
         return copy
 
+    @cached_property
     def is_symmetric(self) -> bool:
         """Compare each entry with its mirror image, beside the size of their rows."""
         found = self.backend.zeros(1, np.int32)

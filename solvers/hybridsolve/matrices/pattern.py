@@ -28,12 +28,12 @@ class Pattern:
         rows, width = table.shape
         counts = backend.empty(rows, np.int32)
         backend.launch(kernels.table_rows, rows, table, width, int(diagonal), 0, counts, counts)
-        pattern = cls._allocate(backend, counts, columns)
+        pattern = cls.allocate(backend, counts, columns)
         backend.launch(kernels.table_rows, rows, table, width, int(diagonal), 1, pattern.indptr, pattern.indices)
         return pattern
 
     @classmethod
-    def _allocate(cls, backend: Backend, counts: Array, columns: int) -> "Pattern":
+    def allocate(cls, backend: Backend, counts: Array, columns: int) -> "Pattern":
         chunks = -(-counts.size // SCAN_CHUNK)
         totals, indptr = backend.empty(chunks), backend.zeros(counts.size + 1, np.int32)
         backend.launch(kernels.chunk_totals, chunks, counts, counts.size, SCAN_CHUNK, totals, lanes=WARP)
@@ -60,7 +60,7 @@ class Pattern:
         backend = self.backend
         counts = backend.zeros(self.columns, np.int32)
         backend.launch(kernels.count_columns, self.size, self.indices, counts)
-        result = self._allocate(backend, counts, self.rows)
+        result = self.allocate(backend, counts, self.rows)
         rows, positions, sources = (backend.empty(self.size, np.int32) for _ in range(3))
         cursors = result.indptr.copy()
         backend.launch(kernels.deal_entries, self.rows, self.indptr, self.indices, cursors, rows, positions)
@@ -74,7 +74,7 @@ class Pattern:
         operands = self.indptr, self.indices, other.indptr, other.indices, other.columns, cursors
         lanes = lanes_for(self.mean_length)
         backend.launch(kernels.product_rows, self.rows, *operands, 0, counts, counts, lanes=lanes)
-        result = self._allocate(backend, counts, other.columns)
+        result = self.allocate(backend, counts, other.columns)
         backend.launch(kernels.product_rows, self.rows, *operands, 1, result.indptr, result.indices, lanes=lanes)
         return result
 

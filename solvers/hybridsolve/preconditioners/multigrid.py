@@ -1,7 +1,8 @@
 """The V-cycle over the caller's coarse spaces, if any, and then over smoothed aggregates."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,12 @@ class CoarseSpace:
     prolongation: BlockMatrix
     matrix: BlockMatrix | None = None
     sweeps: int = 0
+    cycles: dict[bool, Operator] = field(default_factory=dict, init=False)
+    """What was built on `matrix`, as definite or not. It serves any matrix above that this space is used with."""
+
+    @cached_property
+    def restriction(self) -> BlockMatrix:
+        return self.prolongation.transposed()
 
 
 class Level:
@@ -41,7 +48,7 @@ class Level:
 
     def connect(self, matrix: BlockMatrix, space: CoarseSpace) -> BlockMatrix:
         """Attach a coarse space, and return its matrix."""
-        self._prolongation, self._restriction = space.prolongation, space.prolongation.transposed()
+        self._prolongation, self._restriction = space.prolongation, space.restriction
         self._scratch = Scratch(matrix.backend)
         return space.matrix or aggregation.galerkin_product(self._restriction, matrix, self._prolongation)
 
@@ -66,20 +73,17 @@ def multigrid(
 
     `factor` is offered each of the caller's coarse matrices; if it returns an inverse, the hierarchy ends there.
     """
-    levels: list[Level] = []
-    for space in spaces:
-        if space.sweeps:
-            levels.append(Level(GaussSeidel(matrix, definite, space.sweeps)))
-        else:
-            levels.append(Level(Chebyshev(matrix, definite)))
-        matrix = levels[-1].connect(matrix, space)
-        if bottom := factor(matrix):
-            break
-    else:
-        bottom = _aggregation_cycle(matrix, definite, _by_node(matrix, near_null))
-    for level in reversed(levels):
-        level.coarser, bottom = bottom, level
-    return bottom
+    if not spaces:
+        return _aggregation_cycle(matrix, definite, _by_node(matrix, near_null))
+    space = spaces[0]
+    level = Level(GaussSeidel(matrix, definite, space.sweeps) if space.sweeps else Chebyshev(matrix, definite))
+    coarse = level.connect(matrix, space)
+    level.coarser = (
+        space.cycles.get(definite) or factor(coarse) or multigrid(coarse, definite, near_null, spaces[1:], factor)
+    )
+    if space.matrix:
+        space.cycles[definite] = level.coarser
+    return level
 
 
 def _aggregation_cycle(matrix: BlockMatrix, definite: bool, near_null: Array) -> Operator:

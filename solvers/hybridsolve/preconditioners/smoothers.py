@@ -1,16 +1,16 @@
 """Smoothers for a multigrid cycle. `finish` is the adjoint of `begin`, so the cycle is symmetric."""
 
-import math
 from abc import ABC, abstractmethod
+from itertools import islice
 
 import numpy as np
-import scipy.linalg
 
 from hybridsolve.backend.base import download
 from hybridsolve.backend.columns import Scratch, column_lanes
 from hybridsolve.backend.cpu import compiled
 from hybridsolve.backend.kernel import Array
-from hybridsolve.backend.vectors import combine, dot, noise
+from hybridsolve.backend.vectors import combine, noise
+from hybridsolve.krylov.lanczos import lanczos
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.preconditioners import relaxation_kernels as kernels
 from hybridsolve.preconditioners.jacobi import Jacobi
@@ -162,21 +162,6 @@ def _greedy_colors(indptr: Array, indices: Array) -> Array:
 def spectral_radius(matrix: BlockMatrix, jacobi: Jacobi) -> float:
     """Estimate the largest eigenvalue of D^-1 A by Lanczos steps in the inner product of D^-1."""
     backend, size = matrix.backend, matrix.shape[0]
-    scaled, following, previous = backend.empty(size), backend.empty(size), backend.zeros(size)
     # A times noise is scaled like a residual, whatever the units of each unknown.
-    vector = matrix.apply(noise(backend, size), backend.empty(size))
-    diagonal: list[float] = []
-    lengths: list[float] = []
-    for _ in range(min(LANCZOS_STEPS, size)):
-        length = math.sqrt(abs(dot(backend, vector, jacobi.apply(vector, scaled))))
-        if not length > (1e-12 if lengths else 0.0):
-            break
-        diagonal.append(dot(backend, scaled, matrix.apply(scaled, following)) / length**2)
-        combine(backend, following, 1 / length, following, -diagonal[-1] / length, vector)
-        if lengths:
-            combine(backend, following, 1.0, following, -length / lengths[-1], previous)
-        lengths.append(length)
-        previous, vector, following = vector, following, previous
-    if not diagonal or not np.isfinite(diagonal).all():
-        return 1.0
-    return float(np.abs(scipy.linalg.eigvalsh_tridiagonal(diagonal, lengths[1:])).max())
+    steps = lanczos(backend, matrix, jacobi, matrix.apply(noise(backend, size), backend.empty(size)))
+    return max((float(np.abs(values).max()) for values, _ in islice(steps, LANCZOS_STEPS)), default=1.0)
