@@ -1,0 +1,55 @@
+"""The process that draws. It reads one pickled `Request` from its parent."""
+
+import pickle
+import sys
+
+from dgfem.errors import InputError
+from dgfem.pictures.protocol import REFUSAL, USING_GL
+from dgfem.pictures.request import MESH, Request
+
+PACKAGES = {"trame_vtk": "trame-vtk", "vtkmodules": "vtk", "PIL": "pillow"}
+"""The modules that pip knows by another name."""
+
+
+def draw(request: Request) -> None:
+    from dgfem.pictures import rendering
+
+    if request.options.field == MESH:
+        from dgfem.pictures.mesh_scene import mesh_scene as scene_of
+    else:
+        from dgfem.pictures.field_scene import field_scene as scene_of
+
+    scene = scene_of(request.subject, request.options)
+    if request.html:
+        from dgfem.pictures.page import write_page
+
+        write_page(request.html, scene)
+    if request.png:
+        print(USING_GL, flush=True)
+        rendering.write_png(request.png, scene, request.options.size)
+    if request.needs_window:
+        print(USING_GL, flush=True)
+        rendering.show_window(scene, request.options.size)
+
+
+def main() -> int:
+    try:
+        draw(pickle.load(sys.stdin.buffer))
+    except InputError as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        module = str(error.name).partition(".")[0]
+        package = PACKAGES.get(module, module)
+        message = f"drawing needs the package {package}; install it with 'pip install {package}'"
+    except MemoryError:
+        message = "drawing ran out of memory; open the VTU file in ParaView on a larger machine"
+    except OSError as error:
+        message = f"cannot write the picture: {error.strerror or error}; free the disk, or choose another place"
+    else:
+        return 0
+    print(REFUSAL + message)
+    return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,86 @@
+"""Drawing in a child process: without a GL library VTK crashes, and must not take a finished solve with it."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from dgfem.analysis.result import Result
+from dgfem.case.model import Case
+from dgfem.errors import InputError
+from dgfem.pictures.protocol import NO_GL, REFUSAL, USING_GL
+from dgfem.pictures.request import MESH, Options, Request, Subject, vtu_names
+from dgfem.results.vtu import write_vtu
+
+KILLED = -9
+
+
+def view(subject: Subject, options: Options, png: Path | None = None, html: Path | None = None) -> None:
+    """Write the files, or show a window if there is none. A failure leaves earlier files as they were."""
+    if subject.vtu is None and options.field != MESH:
+        remedy = "run the case again with --set output.fields=true, or ask for --field mesh"
+        raise InputError(f"{subject.folder} holds no fields; {remedy}")
+    with ExitStack() as stack:
+        png = png and stack.enter_context(_replacing(png, ".png"))
+        html = html and stack.enter_context(_replacing(html, ".html", ".htm"))
+        _draw(Request(subject, options, png, html))
+
+
+def add_picture(stage: Path, case: Case, result: Result) -> list[str]:
+    """Draw `solution.png` into a staged result folder: the first load case or mode. Return any warning."""
+    name = next(iter(result.load_cases), None)
+    with tempfile.TemporaryDirectory(dir=stage) as scratch:
+        vtu = next((stage / file for file in vtu_names(name) if (stage / file).exists()), None)
+        if vtu is None:
+            write_vtu(vtu := Path(scratch, "solution.vtu"), result.fields or result.load_cases[name or ""].fields)
+        shown = None if list(result.load_cases) == ["default"] else name
+        subject = Subject(stage.parent, case, result.cells, vtu, shown, result.eigenvalues, result.frequencies)
+        try:
+            view(subject, Options(), png=stage / "solution.png")
+        except InputError as error:
+            return [f"solution.png was not written: {error}"]
+    return []
+
+
+@contextmanager
+def _replacing(path: Path, *suffixes: str) -> Iterator[Path]:
+    """Yield a scratch file that takes the place of `path` once it is complete."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {path}: its name must end in {suffixes[0]}")
+    try:
+        target = Path(os.path.realpath(path))
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as scratch:
+            yield Path(scratch, path.name)
+            Path(scratch, path.name).replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+
+
+def _draw(request: Request) -> None:
+    if request.needs_window and sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        raise InputError("there is no display to open a window on; write a file with --png FILE or --html FILE")
+    # The child finds the packages that this process found, and no script of the user's that is named like one.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONUTF8": "1"}
+    command = sys.executable, "-P", "-m", "dgfem.pictures.child"
+    try:
+        child = subprocess.run(command, input=pickle.dumps(request), capture_output=True, env=environment)
+    except OSError as error:
+        raise InputError(f"cannot start {sys.executable} to draw: {error.strerror}") from None
+    if child.returncode:
+        said, logged = (stream.decode(errors="replace").strip() for stream in (child.stdout, child.stderr))
+        raise InputError(_explain(child.returncode, said, logged))
+
+
+def _explain(status: int, said: str, logged: str) -> str:
+    if REFUSAL in said:
+        return said.partition(REFUSAL)[2]
+    if status == KILLED:
+        return "drawing was killed, most likely for lack of memory; open the VTU file in ParaView on a larger machine"
+    if USING_GL in said and status != 1:
+        return NO_GL
+    cause = logged.splitlines()[-1] if logged else f"exit status {status}"
+    return f"drawing failed ({cause}); open the VTU file in ParaView instead"

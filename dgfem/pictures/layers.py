@@ -1,0 +1,36 @@
+"""The layers that show a body: its coloured faces, its cells' edges and its outlines."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyvista as pv
+
+from dgfem.mesh.cell_types import Array
+from dgfem.pictures.body import Body
+from dgfem.pictures.scene import INK, Layer, placed
+from dgfem.pictures.surfaces import Plane, surfaces_of
+
+EDGE_BRIGHTNESS = 0.66
+"""Edges are a darker shade of their cell, so that a fine mesh does not hide the colours."""
+UNDEFORMED = "#8a9099"
+
+
+def body_layers(body: Body, plane: Plane | None, table: Array, shades: Callable[[Array], Array]) -> list[Layer]:
+    """`shades` takes the body's interpolated values to places in the colour table."""
+    surfaces, flat = surfaces_of(body, plane), body.dimension == 2
+
+    def deformed(grid: pv.DataSet, level: int) -> pv.PolyData:
+        surface = placed(grid, grid.points + grid.point_data["shift"], level * flat)
+        values = np.asarray(grid.point_data["values"]).reshape(grid.n_points, -1)
+        surface.point_data["shade"] = shades(values).astype(np.float32)
+        return surface
+
+    layers = [Layer(deformed(grid, 0), table, lit=not flat) for grid in surfaces.faces]
+    layers += [Layer(deformed(grid, 1), EDGE_BRIGHTNESS * table) for grid in surfaces.edges]
+    if body.shift.any():
+        layers += [Layer(placed(grid, grid.points, -flat), UNDEFORMED) for grid in surfaces.outline]
+    return layers + [Layer(deformed(grid, 2), INK, 1.3) for grid in surfaces.outline]
+
+
+def points_of(layers: list[Layer]) -> Array:
+    return np.vstack([layer.grid.points for layer in layers])

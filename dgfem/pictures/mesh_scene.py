@@ -1,0 +1,112 @@
+"""The mesh with its regions, supports and loads, rebuilt from the resolved case."""
+
+import itertools
+
+import numpy as np
+from matplotlib.colors import to_rgba_array
+
+from dgfem.errors import InputError
+from dgfem.mesh.building import build_mesh
+from dgfem.mesh.cell_types import Array, lagrange_nodes
+from dgfem.mesh.mesh import Mesh
+from dgfem.pictures.body import Body, Frame
+from dgfem.pictures.camera import Camera, view_axes
+from dgfem.pictures.layers import body_layers, points_of
+from dgfem.pictures.marks import Mark, marks_of
+from dgfem.pictures.notation import number_text
+from dgfem.pictures.pieces import Pieces, joined
+from dgfem.pictures.request import Options, Subject
+from dgfem.pictures.scene import TIMES, Entry, Layer, Scene, origin_notes, placed, view_notes
+from dgfem.pictures.surfaces import Plane, kept
+from dgfem.pictures.symbols import spatial, symbols_of
+
+# Regions are pale, supports cool and loads warm.
+REGION_COLOURS = ["#d9dee5", "#f3dfb0", "#c4e2c0", "#e2cdea", "#b9dcec", "#f2c9c2", "#e6e8b0", "#d6c6b4"]
+MARK_COLOURS = {
+    "support": ["#1558c9", "#0a8f4f", "#7a35b8", "#00a0b5", "#1b2a66", "#6b8e00"],
+    "load": ["#d81e1e", "#f07c00", "#d0209a", "#8a4a14", "#bfa000"],
+}
+MARK_LEVEL = 4
+
+
+def mesh_scene(subject: Subject, options: Options) -> Scene:
+    mesh = _rebuild(subject)
+    names, region = _regions(mesh)
+    body = _body(mesh, region, options.zoom)
+    axes = view_axes(body, subject.case, options)
+    plane = Plane.through(body, options.cut, axes[2]) if options.cut else None
+    colours = list(itertools.islice(itertools.cycle(REGION_COLOURS), len(names)))
+    layers = body_layers(body, plane, to_rgba_array(colours)[:, :3], lambda values: (values[:, 0] + 0.5) / len(names))
+    palettes = {kind: itertools.cycle(palette) for kind, palette in MARK_COLOURS.items()}
+    legend, focus = [], _finest(body, plane)
+    for mark in marks_of(subject.case, mesh, subject.load_case):
+        colour = next(palettes[mark.kind])
+        layers += _mark_layers(mesh, body, mark, plane, focus, colour)
+        legend.append(Entry(mark.label, colour, mark.kind if mark.vectors else "dot"))
+    legend += [Entry(name, colour, "region") for name, colour in zip(names, colours, strict=True)]
+    sizes = f" {TIMES} ".join(number_text(size, 4) for size in (body.frame.high - body.frame.low)[: mesh.dimension])
+    notes = [*origin_notes(subject), f"{len(mesh.cells):,} cells{', too many to draw' * (not body.shows_edges)}"]
+    notes += [f"size {sizes}", *view_notes(plane, options)]
+    title = "Mesh and supports" if subject.case.is_eigenproblem else "Mesh, supports and loads"
+    return Scene(title, notes, layers, legend, Camera.framing(body, axes, points_of(layers), focus))
+
+
+def _rebuild(subject: Subject) -> Mesh:
+    source = subject.case.mesh
+    if source.file and not (subject.folder / source.file).is_file():
+        remedy = f"correct its path in {subject.folder / 'resolved.yaml'}"
+        raise InputError(f"--field mesh needs the mesh file {subject.folder / source.file}, which is missing; {remedy}")
+    mesh = build_mesh(source, subject.folder, subject.case.discretization.degree)
+    if len(mesh.cells) != subject.cells:
+        counts = f"it has {len(mesh.cells):,} cells, and the result {subject.cells:,}"
+        raise InputError(f"the mesh has changed since the run: {counts}; run the case again")
+    return mesh
+
+
+def _regions(mesh: Mesh) -> tuple[list[str], Array]:
+    """Return the regions' labels, and each cell's place among them. Where regions overlap, the smallest shows."""
+    index = np.full(len(mesh.cells), len(mesh.regions))
+    for place, group in sorted(enumerate(mesh.regions), key=lambda item: -len(item[1].members)):
+        index[group.members] = place
+    labels = [f"region {group.name}" for group in mesh.regions] + ["in no region" if mesh.regions else "the body"]
+    used, index = np.unique(index, return_inverse=True)
+    return [labels[place] for place in used], index
+
+
+def _body(mesh: Mesh, region: Array, zoom: float) -> Body:
+    points = spatial(mesh.geometry.reshape(-1, mesh.dimension))
+    frame, region = Frame.around(points), np.repeat(region, mesh.geometry.shape[1])
+    cells = _cells(mesh, np.arange(len(mesh.cells)))
+    return Body(frame, frame.place(points), cells, region, np.zeros(points.shape), region[:, None].astype(float), zoom)
+
+
+def _finest(body: Body, plane: Plane | None) -> Array:
+    """Return a corner of the smallest face that the cut leaves."""
+    corners = body.points[np.concatenate([faces.corners[:, 0] for faces in body.faces])]
+    removed = plane.heights(corners) > 0 if plane else False
+    return corners[(np.linalg.norm(body.areas, axis=1) + removed).argmin()]
+
+
+def _cells(mesh: Mesh, cells: Array) -> list[Pieces]:
+    starts = mesh.geometry.shape[1] * cells[:, None]
+    return [
+        Pieces(shape, mesh.order, starts[places] + np.arange(len(lagrange_nodes(shape, mesh.order))))
+        for shape, places in mesh.by_type(cells)
+    ]
+
+
+def _mark_layers(mesh: Mesh, body: Body, mark: Mark, plane: Plane | None, focus: Array, colour: str) -> list[Layer]:
+    flat, layers = mesh.dimension == 2, []
+    if mark.place.sides.size:
+        cells, local = np.divmod(mark.place.sides, mesh.sides_per_cell)
+        facets = joined(
+            [
+                part.facets().where(len(shape.facets) * np.arange(len(places)) + local[places])
+                for part, (shape, places) in zip(_cells(mesh, cells), mesh.by_type(cells), strict=True)
+            ]
+        )
+        if (lines := kept(body, [facets if flat else facets.facets()], plane)).n_cells:
+            layers.append(Layer(placed(lines, lines.points, MARK_LEVEL * flat), colour, 3.0 if flat else 1.4))
+    if (symbols := symbols_of(mark, body, plane, focus)).n_cells:
+        layers.append(Layer(placed(symbols, symbols.points, MARK_LEVEL * flat), colour, lit=not flat))
+    return layers

@@ -1,0 +1,94 @@
+"""Reading the field that a name such as `stress.xx` or `mode_2` asks for."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyvista as pv
+
+from dgfem.case.expression import AXES
+from dgfem.errors import InputError, suggest
+from dgfem.fields.grid import VTK_TYPES
+from dgfem.mesh.cell_types import CELL_TYPES, Array, lagrange_nodes
+from dgfem.pictures.pieces import Pieces
+from dgfem.pictures.request import MESH
+
+MODE = re.compile(r"mode_(\d+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    array: str
+    component: str
+    """Empty for a scalar, and for a vector's magnitude."""
+    values: Array
+    """(point, 1), or the (point, 3) vectors whose magnitude is meant."""
+    peak: float
+    """The largest entry of the whole array, against which a component may be mere noise."""
+    motion: Array | None
+    """The displacement that goes with it."""
+
+    @property
+    def mode(self) -> int | None:
+        return int(found[1]) if (found := MODE.fullmatch(self.array)) else None
+
+
+def read_quantity(path: Path, field: str | None) -> tuple[pv.UnstructuredGrid, Quantity]:
+    """Read the grid with only the arrays that the field needs. The default is von Mises stress, or the first mode."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing; run the case again")
+    damaged = InputError(f"{path} is damaged; run the case again")
+    reader = pv.XMLUnstructuredGridReader(path)
+    if not (names := reader.point_array_names):
+        raise damaged
+    field = field or ("von_mises" if "von_mises" in names else names[0])
+    name, _, component = (field, "", "") if field in names else field.partition(".")
+    if name not in names:
+        raise InputError(f"--field: the result has no '{name}'; {_remedy(name, names)}")
+    mover = name if MODE.fullmatch(name) else "displacement"
+    reader.disable_all_point_arrays()
+    for wanted in {name, mover}.intersection(names):
+        reader.enable_point_array(wanted)
+    reader.reader.Update()
+    grid = pv.wrap(reader.reader.GetOutput())
+    if not grid.n_cells or name not in grid.point_data:
+        raise damaged
+    array = np.asarray(grid.point_data[name], float).reshape(grid.n_points, -1)
+    if not np.isfinite(array).all():
+        raise InputError(f"{path} has values of {name} that are not finite; run the case again")
+    motion = grid.point_data.get(mover)
+    motion = np.asarray(motion) if motion is not None and motion.ndim == 2 else None
+    return grid, Quantity(name, component, array[:, _columns(grid, name, component)], np.abs(array).max(), motion)
+
+
+def _remedy(name: str, names: list[str]) -> str:
+    if name.startswith("mode") and not name.isalpha() and (count := sum(map(bool, map(MODE.fullmatch, names)))):
+        return f"it has mode_1 to mode_{count}"
+    return suggest(name, [MESH, *names])
+
+
+def _columns(grid: pv.UnstructuredGrid, name: str, component: str) -> list[int]:
+    array = grid.GetPointData().GetArray(name)
+    count = array.GetNumberOfComponents()
+    is_vector = count == len(AXES) and not array.HasAComponentName() and "principal" not in name
+    if not component and (count == 1 or is_vector):
+        return list(range(count))
+    if count == 1:
+        raise InputError(f"--field: {name} has no components; write just {name}")
+    labels = list(AXES) if is_vector else [array.GetComponentName(k) or str(k + 1) for k in range(count)]
+    if component not in labels:
+        cause = f"has no component '{component}'" if component else "needs a component"
+        raise InputError(f"--field: {name} {cause}; choose from {', '.join(f'{name}.{label}' for label in labels)}")
+    return [labels.index(component)]
+
+
+def cells_of(grid: pv.UnstructuredGrid) -> tuple[list[Pieces], Array]:
+    """Return the cells by type, and each point's region. The cells' points follow each other."""
+    offsets, found = pv.convert_array(grid.GetCells().GetOffsetsArray()), []
+    for name, numbers in VTK_TYPES.items():
+        if (cells := np.flatnonzero(np.isin(grid.celltypes, numbers))).size:
+            shape, count = CELL_TYPES[name], offsets[cells[0] + 1] - offsets[cells[0]]
+            degree = next(degree for degree in (1, 2, 3) if len(lagrange_nodes(shape, degree)) == count)
+            found.append(Pieces(shape, degree, offsets[cells, None] + np.arange(count)))
+    return found, np.repeat(grid.cell_data["region"], np.diff(offsets))

@@ -1,0 +1,151 @@
+"""What to draw and how, checked as far as it can be without VTK."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from dgfem.case.expression import AXES
+from dgfem.case.loading import load_case
+from dgfem.case.model import Case
+from dgfem.errors import InputError, suggest
+from dgfem.results.folder import RESULTS
+
+MESH = "mesh"
+"""The field that shows the model instead of its solution."""
+SIZE = (1200, 800)
+FEWEST_PIXELS, MOST_PIXELS = 200, 8000
+MOST_ZOOM = 1000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One load case of a result, or its modes."""
+
+    folder: Path
+    case: Case
+    cells: int
+    vtu: Path | None
+    load_case: str | None
+    """None unless the case names its load cases."""
+    eigenvalues: list[float] | None
+    frequencies: list[float] | None
+
+    @classmethod
+    def read(cls, folder: Path, load_case_name: str | None = None) -> "Subject":
+        """Open a result folder, by default at its first load case."""
+        results = _results_path(folder)
+        try:
+            summary = json.loads(results.read_bytes())
+            names, files, cells = list(summary.get("load_cases", {})), list(summary["files"]), summary.get("cells")
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            raise InputError(f"{results} is unreadable or not from dgfem; run the case again") from None
+        if cells is None:
+            raise InputError(f"{folder} holds the result of a bare matrix, which has no mesh to draw")
+        if load_case_name is not None and load_case_name not in names:
+            raise InputError(f"--load-case: {folder} has no '{load_case_name}'; {suggest(load_case_name, names)}")
+        name = load_case_name or next(iter(names), None)
+        vtu = next((folder / file for file in vtu_names(name) if file in files), None)
+        case = load_case(folder / "resolved.yaml")[0]
+        shown = None if names == ["default"] else name
+        return cls(folder, case, cells, vtu, shown, summary.get("eigenvalues"), summary.get("frequencies"))
+
+
+def vtu_names(load_case_name: str | None) -> list[str]:
+    """Return the files that may hold a load case's fields, the more specific first."""
+    return [f"solution.{load_case_name}.vtu", "solution.vtu"] if load_case_name else ["solution.vtu"]
+
+
+def _results_path(folder: Path) -> Path:
+    try:
+        if (folder / RESULTS).exists():
+            return folder / RESULTS
+        cause = f"it holds no {RESULTS}" if folder.is_dir() else "it is a file" if folder.exists() else "it is missing"
+        near = [path for path in (folder.parent, folder.parent / f"{folder.stem}.out") if (path / RESULTS).exists()]
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from None
+    remedy = f"did you mean {near[-1]}?" if near else "give the folder that 'dgfem run' wrote"
+    raise InputError(f"{folder} is not a result folder: {cause}; {remedy}")
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A plane across an axis, through the middle if `position` is None."""
+
+    axis: int
+    position: float | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Cut":
+        axis, equals, position = (part.strip() for part in text.lower().partition("="))
+        example = "y, or y=0.5"
+        if axis not in tuple(AXES):
+            raise InputError(f"--cut {text}: write it as in {example}")
+        return cls(AXES.index(axis), _numbers(position, 1, f"--cut {text}", example)[0] if equals else None)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is None is chosen to suit the result."""
+
+    field: str | None = None
+    scale: float | None = None
+    cut: Cut | None = None
+    limits: tuple[float, ...] | None = None
+    viewpoint: tuple[float, ...] | None = None
+    size: tuple[int, ...] = SIZE
+    zoom: float = 1.0
+
+    @classmethod
+    def parse(
+        cls,
+        field: str | None = None,
+        scale: float | None = None,
+        cut: str | None = None,
+        limits: str | None = None,
+        viewpoint: str | None = None,
+        size: str | None = None,
+        zoom: float = 1.0,
+    ) -> "Options":
+        """Read the command's options."""
+        if scale is not None and not math.isfinite(scale):
+            raise InputError(f"--scale {scale}: give a finite factor; 0 shows the undeformed shape")
+        if field == MESH and (scale or limits):
+            raise InputError(f"{'--scale' if scale else '--range'} does not apply to --field mesh; remove it")
+        ends = None if limits is None else _numbers(limits, 2, f"--range {limits}", "0,250e6")
+        if ends and ends[0] >= ends[1]:
+            raise InputError(f"--range {limits}: the lower value comes first, and the two must differ")
+        direction = None if viewpoint is None else _numbers(viewpoint, 3, f"--from {viewpoint}", "1,-1,1")
+        if direction and not any(direction):
+            raise InputError(f"--from {viewpoint}: this is no direction; write it as in 1,-1,1")
+        pixels = SIZE if size is None else _numbers(size.lower().replace("x", ","), 2, f"--size {size}", "1200x800")
+        if not all(FEWEST_PIXELS <= count <= MOST_PIXELS for count in pixels):
+            raise InputError(f"--size {size}: each side must be {FEWEST_PIXELS} to {MOST_PIXELS} pixels")
+        if not 1 <= zoom <= MOST_ZOOM:
+            raise InputError(f"--zoom {zoom:g}: give a factor from 1 to {MOST_ZOOM}")
+        plane = None if cut is None else Cut.parse(cut)
+        return cls(field, scale, plane, ends, direction, tuple(map(round, pixels)), zoom)
+
+
+def _numbers(text: str, count: int, place: str, example: str) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, text.split(",")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) != count or not all(map(math.isfinite, numbers)):
+        raise InputError(f"{place}: write it as in {example}")
+    return numbers
+
+
+@dataclass(frozen=True)
+class Request:
+    """The child's whole task. With neither file, it opens a window."""
+
+    subject: Subject
+    options: Options
+    png: Path | None = None
+    html: Path | None = None
+
+    @property
+    def needs_window(self) -> bool:
+        return not (self.png or self.html)
