@@ -20,6 +20,7 @@ from dgfem.errors import InputError, SolveFailure
 from dgfem.fields.probes import Location, locate_probes
 from dgfem.mesh.building import build_mesh
 from dgfem.mesh.cell_types import CellType
+from dgfem.pictures.launch import add_picture
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
 from dgfem.results.vtu import write_vtu
@@ -67,6 +68,8 @@ def execute(
                 with stages.timing("output"):
                     if case.output.fields:
                         write_vtu(stage / "solution.vtu", result.fields or result.load_cases["default"].fields)
+                    if case.output.picture:
+                        result = replace(result, warnings=result.warnings + add_picture(stage, case, result))
                     if case.output.matrix:
                         write_system(stage, system)
                     folder.write_resolved(stage, resolved, source.folder)

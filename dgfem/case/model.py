@@ -225,6 +225,8 @@ class Output(Section):
 
     fields: StrictBool = True
     """Writes `solution.vtu`."""
+    picture: StrictBool = False
+    """Writes `solution.png`: von Mises stress on the deformed shape, or the first mode."""
     matrix: StrictBool = False
     """Writes `A.mtx`, and the load `b.mtx` or the mass `M.mtx`."""
 

@@ -98,6 +98,35 @@ def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "a
 
 
 @app.command()
+def view(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    field: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as von_mises, displacement, stress.xx, mode_2 or mesh.")
+    ] = None,
+    png: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a picture.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")] = None,
+    load_case: Annotated[str | None, typer.Option(metavar="NAME", help="The first if left out.")] = None,
+    scale: Annotated[float | None, typer.Option(metavar="FACTOR", help="Of the deformation; 0 shows none.")] = None,
+    cut: Annotated[str | None, typer.Option(metavar="AXIS[=AT]", help="Cut a solid open, as in y or y=0.5.")] = None,
+    limits: Annotated[str | None, typer.Option("--range", metavar="LOW,HIGH", help="Of the colours.")] = None,
+    viewpoint: Annotated[
+        str | None, typer.Option("--from", metavar="X,Y,Z", help="The side to see a solid from.")
+    ] = None,
+    zoom: Annotated[float, typer.Option(metavar="FACTOR", help="Close in on the peak, or the finest cell.")] = 1.0,
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="In pixels [default: 1200x800].")] = None,
+) -> None:
+    """Show a result in a window, or write it as a picture or a page."""
+    from dgfem.pictures import launch
+    from dgfem.pictures.request import Options, Subject
+
+    with _reporting_errors():
+        options = Options.parse(field, scale, cut, limits, viewpoint, size, zoom)
+        launch.view(Subject.read(folder, load_case), options, png, html)
+    for path in filter(None, (png, html)):
+        typer.echo(f"wrote {path}")
+
+
+@app.command()
 def example(
     name: Annotated[str | None, typer.Argument(help="The case to copy; left out, they are listed.")] = None,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path(),

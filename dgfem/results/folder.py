@@ -13,7 +13,7 @@ from dgfem.case.loading import dump_case
 from dgfem.case.model import FORMAT, Case
 from dgfem.errors import InputError
 
-OPTIONAL_FILES = ("solution.vtu", "A.mtx", "b.mtx", "M.mtx", "vectors.mtx")
+OPTIONAL_FILES = ("solution.vtu", "solution.png", "A.mtx", "b.mtx", "M.mtx", "vectors.mtx")
 RESULTS = "results.json"
 
 
