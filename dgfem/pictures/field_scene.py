@@ -1,5 +1,7 @@
 """A field on the deformed shape."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dgfem.errors import InputError
@@ -11,13 +13,15 @@ from dgfem.pictures.layers import body_layers, points_of
 from dgfem.pictures.notation import number_text
 from dgfem.pictures.pieces import Pieces
 from dgfem.pictures.quantity import Quantity, cells_of, read_quantity
-from dgfem.pictures.request import Options, Subject
+from dgfem.pictures.request import Cut, Options, Subject
 from dgfem.pictures.scene import TIMES, Scene, origin_notes, view_notes
 from dgfem.pictures.surfaces import Plane
 
 # Shares of the body's diagonal.
 WANTED_MOTION, LARGEST_TRUE_MOTION, LARGEST_MOTION = 0.1, 0.2, 100
 MOST_SHORTENING = 0.5
+HIDDEN = 0.05
+"""A field that stays below this share of its peak on the surface cannot be seen there."""
 
 
 def field_scene(subject: Subject, options: Options) -> Scene:
@@ -39,6 +43,7 @@ def field_scene(subject: Subject, options: Options) -> Scene:
     elif options.scale:
         raise InputError("--scale applies to a displacement, and this result has none; remove it")
     body = Body(frame, points, cells, region, shift, quantity.values, options.zoom)
+    options = replace(options, cut=options.cut or _revealing_cut(body, quantity))
     axes = view_axes(body, subject.case, options)
     plane = Plane.through(body, options.cut, axes[2]) if options.cut else None
     colours = ColourScale.of(_scalars(quantity.values), quantity.peak, options.limits)
@@ -61,6 +66,17 @@ def automatic_scale(points: Array, cells: list[Pieces], motion: Array, has_true_
         return 1.0
     power = 10.0 ** np.floor(np.log10(scale) + 1e-9)
     return float(power * max(digit for digit in (1, 2, 5) if digit * power <= scale * (1 + 1e-6)))
+
+
+def _revealing_cut(body: Body, quantity: Quantity) -> Cut | None:
+    """Return a cut through the peak of a scalar mode that vanishes on the solid's outside."""
+    if body.dimension == 2 or quantity.motion is not None:
+        return None
+    sizes = np.abs(_scalars(quantity.values))
+    if sizes[body.faces[0].nodes].max() >= HIDDEN * sizes.max():
+        return None
+    axis, frame = int((body.frame.high - body.frame.low).argmin()), body.frame
+    return Cut(axis, (frame.low + frame.high)[axis] / 2 + frame.size * body.points[sizes.argmax(), axis])
 
 
 def _scalars(values: Array) -> Array:

@@ -19,6 +19,8 @@ DISTANCE = 4
 """Of the camera, in diagonals of what it shows."""
 MARGIN, TRIAD = 24, 110
 """In pixels of the default size."""
+LARGEST_LETTERING = 1.2
+"""Lettering grows with the picture, until it takes this multiple of its usual share of the shorter side."""
 OFF_SCREEN_WINDOWS = ("vtkEGLRenderWindow", "vtkOSOpenGLRenderWindow")
 NO_WINDOW = (
     "the display cannot be reached, or has no OpenGL; check DISPLAY, install GLX (Debian or Ubuntu: "
@@ -69,7 +71,8 @@ def show_window(scene: Scene, size: tuple[int, ...]) -> None:
 
 def _lettered(scene: Scene, size: tuple[int, ...], off_screen: bool) -> pv.Plotter:
     """Return a plotter with the heading above the body, and the key to its right."""
-    fineness = min(size[0] / SIZE[0], size[1] / SIZE[1])
+    ratios = np.divide(size, SIZE)
+    fineness = min(ratios.max(), LARGEST_LETTERING * ratios.min())
     plotter, margin = plotter_of(scene, off_screen, fineness), round(fineness * MARGIN)
     plotter.window_size = list(size)
     heading, key = (
