@@ -15,6 +15,8 @@ IN_SIGHT = 1.5
 SPARSER_IN_CELLS = 1.7
 SHORTEST = 0.25
 """Of the longest arrow of a load."""
+IN_A_ROW = 0.65
+"""Shortens the arrows that follow each other, so that they do not touch."""
 GRAZING = 0.3
 """A vector with less than this share along the normal runs along the surface."""
 
@@ -44,6 +46,7 @@ def _symbols(mark: Mark, points: Array, chosen: Array) -> pv.PolyData:
         vectors = CONE * np.where(outward > GRAZING, -directions, directions)
         return _glyphs(points, vectors, pv.Cone(center=(-0.5, 0, 0), radius=0.36, resolution=12))
     vectors = ARROW * np.maximum(shares, SHORTEST) * directions
+    vectors *= np.where(np.abs(outward) > GRAZING, 1, IN_A_ROW)
     # An arrow ends on the surface that it pushes, starts on one that it pulls, and floats beside one that it shears.
     beside = 0.15 * ARROW * normals - vectors / 2
     tails = points + np.where(outward < -GRAZING, -vectors, np.where(outward > GRAZING, 0, beside))
