@@ -26,6 +26,10 @@ class SolveFailure(RuntimeError):
     """The linear solve gave no answer. The command exits with status 3."""
 
 
+class UnstablePenalty(SolveFailure):
+    """The penalty is below the critical one."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return the remedy for a word that is none of `choices`."""
     choices = list(choices)

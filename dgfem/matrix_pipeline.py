@@ -1,18 +1,21 @@
 """The solvers alone: Matrix Market files in, a result folder out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from dgfem.analysis.progress import Listener, Stages
-from dgfem.analysis.result import SolverReport, rounding_warnings
+from dgfem.analysis.result import SolverReport, residual_warnings, rounding_warnings, with_condition_number
 from dgfem.case.loading import load
 from dgfem.case.solvers import SolverSections
 from dgfem.errors import InputError, SolveFailure
 from dgfem.matrix_file import read_matrix
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_matrix
-from hybridsolve.api import eig
+from hybridsolve.api import condition_number, eig, solve
 from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.settings import Device
 
@@ -22,37 +25,79 @@ class MatrixResult:
     device: str
     unknowns: int
     solver: SolverReport
-    timings: dict[str, float]
-    eigenvalues: list[float]
-    residuals: list[float]
     warnings: list[str]
+    timings: dict[str, float] = field(default_factory=dict)
+    eigenvalues: list[float] | None = None
+    residuals: list[float] | None = None
 
 
-def execute_eig(
-    stiffness: Path, mass: Path | None, out: Path, device: Device, overrides: Sequence[str], listener: Listener
-) -> MatrixResult:
-    stages, choice = Stages(listener, ("read", "solve", "output")), load(SolverSections, {}, overrides)[0]
-    folder.check_writable(out)
-    try:
-        with stages.timing("read"):
-            matrices = read_matrix(stiffness), read_matrix(mass) if mass else None
-        with stages.timing("solve"):
-            pairs = eig(*matrices, choice.eigen.settings, choice.solver.settings, device=device, progress=stages.detail)
-    except SettingsError as error:
-        raise InputError(str(error)) from None
-    except SolveError as error:
-        slow = error.reason is Stop.MAX_ITERATIONS
-        remedy = (
-            "raise solver.max_iterations, or try another eigen.method" if slow else "check the matrices and their signs"
-        )
-        raise SolveFailure(f"{error}; {remedy}") from error
-    except MemoryError:
-        raise SolveFailure("the run ran out of memory; ask for fewer pairs, or choose eigen.method=lobpcg") from None
-    values, residuals, report = pairs.values.tolist(), pairs.residuals.tolist(), SolverReport.of_eigenpairs(pairs)
-    result = MatrixResult(pairs.device, len(pairs.vectors), report, {}, values, residuals, rounding_warnings(pairs))
-    with folder.staging(out, removable=()) as stage:  # an earlier result's matrices may be the input
-        with stages.timing("output"):
-            write_matrix(stage / "vectors.mtx", pairs.vectors)
-        result = replace(result, timings=stages.timings())
-        folder.write_results(stage, result)
-    return result
+@dataclass(frozen=True)
+class Job:
+    """A command on one matrix, or on two."""
+
+    first: Path
+    second: Path | None
+    out: Path
+    device: Device
+    overrides: Sequence[str]
+    listener: Listener
+
+    def solve(self) -> MatrixResult:
+        return self._execute(_solve, "x.mtx")
+
+    def eig(self) -> MatrixResult:
+        return self._execute(_eig, "vectors.mtx")
+
+    def _execute(self, work: Callable[..., tuple[MatrixResult, Any]], name: str) -> MatrixResult:
+        stages, choice = Stages(self.listener, ("read", "solve", "output")), load(SolverSections, {}, self.overrides)[0]
+        inputs = [path for path in (self.first, self.second) if path]
+        if choice.solver.critical_penalty:
+            raise InputError("a bare matrix has no penalty; use a case", ("solver", "critical_penalty"))
+        if (self.out / name).resolve() in [path.resolve() for path in inputs]:
+            raise InputError(f"the result would replace the input {self.out / name}; choose another folder with --out")
+        folder.check_writable(self.out)
+        try:
+            with stages.timing("read"):
+                matrices = read_matrix(self.first), read_matrix(self.second) if self.second else None
+            with stages.timing("solve"):
+                result, columns = work(*matrices, choice, self.device, stages)
+        except SettingsError as error:
+            raise InputError(str(error)) from None
+        except SolveError as error:
+            slow = "raise solver.max_iterations, or try another method or preconditioner"
+            raise SolveFailure(
+                f"{error}; {slow if error.reason is Stop.MAX_ITERATIONS else 'check the matrix'}"
+            ) from error
+        except MemoryError:
+            raise SolveFailure("the run ran out of memory; choose an iterative method, or fewer columns") from None
+        with folder.staging(self.out, inputs=inputs) as stage:
+            with stages.timing("output"):
+                write_matrix(stage / name, columns)
+            result = replace(result, timings=stages.timings())
+            folder.write_results(stage, result)
+        return result
+
+
+def _solve(matrix: Any, loads: Any, choice: SolverSections, device: Device, stages: Stages) -> tuple[MatrixResult, Any]:
+    b = np.ones((matrix.shape[0], 1)) if loads is None else loads.toarray()
+    solution = solve(
+        matrix,
+        b.T if len(b) == 1 < matrix.shape[0] else b,
+        choice.solver.settings,
+        device=device,
+        progress=stages.detail,
+    )
+    warnings, number = residual_warnings(solution, "the matrix is badly conditioned"), None
+    if choice.solver.condition_number:
+        stages.switch("spectrum")
+        number = condition_number(matrix, device=device, progress=stages.detail)
+    report = with_condition_number(SolverReport.of_solution(solution), number, warnings)
+    return MatrixResult(solution.device, len(solution.x), report, warnings), solution.x
+
+
+def _eig(stiffness: Any, mass: Any, choice: SolverSections, device: Device, stages: Stages) -> tuple[MatrixResult, Any]:
+    if choice.solver.condition_number:
+        raise InputError("is found by 'dgfem solve'; leave it out here", ("solver", "condition_number"))
+    pairs = eig(stiffness, mass, choice.eigen.settings, choice.solver.settings, device=device, progress=stages.detail)
+    result = MatrixResult(pairs.device, len(pairs.vectors), SolverReport.of_eigenpairs(pairs), rounding_warnings(pairs))
+    return replace(result, eigenvalues=pairs.values.tolist(), residuals=pairs.residuals.tolist()), pairs.vectors

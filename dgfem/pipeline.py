@@ -2,45 +2,29 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dgfem.analysis.modal import check_count, solve_modes, summarize_modes
+from dgfem.analysis import conditioning
+from dgfem.analysis.modal import solve_modes, summarize_modes
+from dgfem.analysis.planning import Plan, prepare
 from dgfem.analysis.progress import Listener, Stages
-from dgfem.analysis.result import Result
-from dgfem.analysis.sizing import Size, backend_for
+from dgfem.analysis.result import Result, with_condition_number
 from dgfem.analysis.static import solve_system, summarize
-from dgfem.assembly.problem import Body, Problem
+from dgfem.assembly.problem import Problem
 from dgfem.assembly.stiffness import Stiffness
-from dgfem.case.loading import Source, load_case
+from dgfem.case.loading import load_case
 from dgfem.case.model import Case
-from dgfem.case.solvers import EigenChoice, SolverChoice
-from dgfem.errors import InputError, SolveFailure
-from dgfem.fields.probes import Location, locate_probes
-from dgfem.mesh.building import build_mesh
-from dgfem.mesh.cell_types import CellType
+from dgfem.case.solvers import EigenChoice
+from dgfem.errors import SolveFailure
 from dgfem.pictures.launch import add_picture
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
 from dgfem.results.vtu import write_vtu
-from hybridsolve.backend.base import Backend
-from hybridsolve.eigensolver import check_eigen_settings
-from hybridsolve.errors import SettingsError
-from hybridsolve.inverses import check_settings
 from hybridsolve.settings import Device
 
 CaseInput = str | os.PathLike[str] | Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A case that has passed every check short of assembly."""
-
-    problem: Body
-    probes: dict[str, Location]
-    size: Size
-    backend: Backend
 
 
 def run(case: CaseInput, *, out: str | os.PathLike[str] | None = None, device: Device = "auto") -> Result:
@@ -84,45 +68,20 @@ def execute(
     return replace(result, timings=stages.timings())
 
 
-def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
-    _check_solver(case)
-    chosen: list[tuple[Size, Backend]] = []
-
-    def choose(counts: dict[CellType, int]) -> None:
-        size = Size.of(counts, case)
-        chosen.append((size, backend_for(size, device, case.solver.settings.device_memory)))
-
-    try:
-        with stages.timing("mesh"):
-            mesh = build_mesh(case.mesh, source.folder, case.discretization.degree, choose)
-    except SettingsError as error:
-        raise InputError(str(error)) from None
-    with stages.timing("assemble"):
-        problem = (Body if case.is_eigenproblem else Problem).of(case, mesh)
-        if case.is_eigenproblem:
-            check_count(problem)
-        return Plan(problem, locate_probes(mesh, case.probes), *chosen[0])
-
-
-def _check_solver(case: Case) -> None:
-    settings, symmetric = case.solver.settings, case.discretization.method not in ("nipg", "iipg")
-    try:
-        if case.is_eigenproblem:
-            check_eigen_settings(case.eigen.settings, settings)
-        check_settings(settings, symmetric, has_coarse_spaces=True, has_coordinates=True)
-    except SettingsError as error:
-        raise InputError(str(error), ("solver", "method")) from None
-
-
 def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness, Case, Result]:
     """Return the matrices, the case with what `auto` chose, and the result."""
     case = plan.problem.case
     if isinstance(plan.problem, Problem):
+        critical = conditioning.critical_strength(plan.problem, plan.backend, stages)
+        conditioning.refuse_below(plan.problem, critical)
         system, solution = solve_system(plan.problem, plan.backend, stages)
+        number = conditioning.condition_number(system, stages)
         with stages.timing("output"):
-            resolved = case.model_copy(update={"solver": SolverChoice.of(solution.settings)})
-            return system, resolved, summarize(system, solution, plan.probes, stages)
+            result = summarize(system, solution, plan.probes, stages)
+        report = replace(result.solver, critical_penalty=conditioning.critical_value(plan.problem, critical))
+        result = replace(result, solver=with_condition_number(report, number, result.warnings))
+        return system, case.model_copy(update={"solver": case.solver.resolved(solution.settings)}), result
     matrices, pairs = solve_modes(plan.problem, plan.backend, stages)
     with stages.timing("output"):
-        choices = {"solver": SolverChoice.of(pairs.settings), "eigen": EigenChoice(**vars(pairs.eigen))}
+        choices = {"solver": case.solver.resolved(pairs.settings), "eigen": EigenChoice(**vars(pairs.eigen))}
         return matrices, case.model_copy(update=choices), summarize_modes(matrices, pairs, plan.probes, stages)

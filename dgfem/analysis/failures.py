@@ -7,7 +7,7 @@ import numpy as np
 
 from dgfem.assembly.problem import Body
 from dgfem.case.model import Case
-from dgfem.errors import InputError, SolveFailure, point_text
+from dgfem.errors import InputError, SolveFailure, UnstablePenalty, point_text
 from hybridsolve.errors import SettingsError, SolveError, Stop
 
 RAISE_THE_PENALTY = (
@@ -25,13 +25,13 @@ def explaining_failures(body: Body) -> Iterator[None]:
         place = ""
         if error.row is not None:
             place = f", an unknown at {point_text(body.space.node_points()[error.row // body.space.components])}"
-        raise SolveFailure(f"{error}{place}; {_remedy(error.reason, body.case)}") from error
+        remedy = _remedy(error.reason, body.case)
+        raise (UnstablePenalty if remedy == RAISE_THE_PENALTY else SolveFailure)(f"{error}{place}; {remedy}") from error
 
 
 def penalty_may_be_unstable(case: Case) -> bool:
     choice = case.discretization
-    used = choice.method != "continuous" or choice.dirichlet == "weak"
-    return used and (choice.penalty != "auto" or choice.penalty_factor < 1)
+    return choice.has_penalty and (choice.penalty != "auto" or choice.penalty_factor < 1)
 
 
 def _remedy(reason: Stop, case: Case) -> str:

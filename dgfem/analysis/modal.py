@@ -9,7 +9,7 @@ from dgfem.assembly.hierarchy import structure_of
 from dgfem.assembly.problem import Body
 from dgfem.assembly.rigid_motions import count_free_motions
 from dgfem.assembly.stiffness import StiffnessAndMass
-from dgfem.errors import InputError, SolveFailure
+from dgfem.errors import InputError, UnstablePenalty
 from dgfem.fields.modes import ModeShapes
 from dgfem.fields.probes import Location
 from hybridsolve.backend.base import Backend
@@ -70,13 +70,15 @@ def _refuse_false_modes(system: StiffnessAndMass, pairs: Eigenpairs) -> None:
         mode = backend.upload(system.problem.space.by_cell(pairs.vectors[:, index]).ravel())
         energy = dot(backend, mode, cells.apply(mode, backend.empty(mode.size)))
         if energy > FALSE_MODE * value + ZERO_ENERGY_ROUNDINGS * rounding:
-            raise SolveFailure(f"mode {index + 1} is false: it is made of jumps between cells; {RAISE_THE_PENALTY}")
+            raise UnstablePenalty(f"mode {index + 1} is false: it is made of jumps between cells; {RAISE_THE_PENALTY}")
 
 
 def _unused_keys(body: Body) -> list[str]:
     case = body.case
     keys = ("loads", "exact", "materials") if case.is_scalar else ("loads", "exact")
     warnings = [f"{case.problem} takes no account of '{key}'" for key in keys if getattr(case, key)]
+    asked = [key for key in ("condition_number", "critical_penalty") if getattr(case.solver, key)]
+    warnings += [f"solver.{key} is found only for a static problem" for key in asked]
     if not body.supports.all_zero:
         warnings.append("a mode is a motion about the supports, so their displacements are taken as 0")
     return warnings

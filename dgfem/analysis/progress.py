@@ -13,10 +13,12 @@ class Stages:
         self,
         listener: Listener | None = None,
         names: tuple[str, ...] = ("mesh", "assemble", "setup", "solve", "output"),
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.seconds = dict.fromkeys(names, 0.0)
         self._tell = listener or (lambda stage, detail: None)
-        self._start = self._since = time.perf_counter()
+        self._clock = clock
+        self._start = self._since = clock()
         self._stage = ""
 
     @contextmanager
@@ -27,9 +29,9 @@ class Stages:
 
     def switch(self, stage: str) -> None:
         """End the current stage, and begin this one."""
-        now = time.perf_counter()
+        now = self._clock()
         if self._stage:
-            self.seconds[self._stage] += now - self._since
+            self.seconds[self._stage] = self.seconds.get(self._stage, 0.0) + now - self._since
         self._stage, self._since = stage, now
         if stage:
             self.detail("")
@@ -38,4 +40,4 @@ class Stages:
         self._tell(self._stage, text)
 
     def timings(self) -> dict[str, float]:
-        return self.seconds | {"total": time.perf_counter() - self._start}
+        return self.seconds | {"total": self._clock() - self._start}

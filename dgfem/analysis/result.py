@@ -1,6 +1,6 @@
 """What a run returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from dgfem.fields.modes import ModeFields, ModeShapes
 from dgfem.fields.nodal import Fields
 from dgfem.fields.probes import Probe
 from hybridsolve.eigensolver import Eigenpairs
+from hybridsolve.errors import Stop
 from hybridsolve.solver import Solution
 
 NOTABLE_ROUNDING = 1e-4
@@ -29,6 +30,8 @@ class SolverReport:
     """Of a band factor."""
     factorization: str | None = None
     """What an eigensolver stood on."""
+    condition_number: float | None = None
+    critical_penalty: float | None = None
 
     @classmethod
     def of_solution(cls, solution: Solution) -> "SolverReport":
@@ -49,6 +52,23 @@ class SolverReport:
             ordering,
             None if chosen.method == "auto" else chosen.method,
         )
+
+
+def with_condition_number(report: SolverReport, number: float | None, warnings: list[str]) -> SolverReport:
+    """JSON has no infinity, so that becomes a warning."""
+    if number == np.inf:
+        warnings.append("the condition number is beyond what double precision can measure")
+        return report
+    return replace(report, condition_number=number)
+
+
+def residual_warnings(solution: Solution, causes: str = ROUNDING_CAUSES) -> list[str]:
+    if solution.reason is not Stop.ROUNDING_LIMIT or solution.residual <= NOTABLE_ROUNDING:
+        return []
+    return [
+        f"rounding holds the relative residual at {solution.residual:.0e}, and the answer may be no more accurate "
+        f"than that; {causes}"
+    ]
 
 
 def rounding_warnings(pairs: Eigenpairs) -> list[str]:

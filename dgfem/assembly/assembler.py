@@ -23,7 +23,8 @@ class Assembler:
         mesh, upload = space.mesh, backend.upload
         self._cell_tables, self.side_tables = cells, sides = CellTables(space), SideTables(space)
         self._count, self._lanes = len(mesh.cells), lanes_for(space.nodes_per_cell**2)
-        self._law = upload(materials.index), upload(materials.tensor(mesh.dimension)), upload(materials.volumetric)
+        self.cell_materials = upload(materials.index)
+        self._law = self.cell_materials, upload(materials.tensor(mesh.dimension)), upload(materials.volumetric)
         self._mesh = upload(mesh.geometry), mesh.geometry.shape[1], space.nodes_per_cell
         self._cells = (
             upload(cells.kind_index),
@@ -37,7 +38,7 @@ class Assembler:
         )
         constants = [reference_trace_constant(*kind) for kind in space.kinds[0]]
         constants = np.array(constants) * sides.weights.sum() / cells.weights.sum(axis=1)
-        self._measures = backend.empty((mesh.opposite.size, 2))
+        self.measures = backend.empty((mesh.opposite.size, 2))
         self._divergence = backend.zeros((self._count, space.nodes_per_cell * mesh.dimension))
         self.node_volumes = backend.zeros((self._count, space.nodes_per_cell))
         backend.launch(
@@ -48,13 +49,13 @@ class Assembler:
                 *self._cells,
                 *map(upload, (cells.basis.values, cells.basis.gradients, cells.basis.map_gradients)),
             ),
-            *(upload(constants), *self._sides, self._measures, self._divergence, self.node_volumes),
+            *(upload(constants), *self._sides, self.measures, self._divergence, self.node_volumes),
             lanes=lanes_for(space.nodes_per_cell),
         )
 
     def side_measures(self, sides: Array) -> tuple[Array, Array]:
         """Return the trace constants and the sizes |K| / |F| of an array of sides, on the host."""
-        measures = take_rows(self.backend, self._measures, sides.ravel()).reshape(*sides.shape, 2)
+        measures = take_rows(self.backend, self.measures, sides.ravel()).reshape(*sides.shape, 2)
         return measures[..., 0], measures[..., 1]
 
     def mean_divergence(self, cells: Array) -> Array:
@@ -83,7 +84,7 @@ class Assembler:
             self._count,
             *(*self._mesh, self._cells[0], upload(tables.point_counts), tables.weights.shape[1]),
             *map(upload, (tables.weights, tables.basis.values, tables.basis.map_gradients)),
-            *(self._law[0], upload(self.materials.density), blocks),
+            *(self.cell_materials, upload(self.materials.density), blocks),
             lanes=self._lanes,
         )
         return blocks
@@ -102,7 +103,7 @@ class Assembler:
             kernels.facet_terms[mesh.dimension, self.space.components],
             self._count,
             *(*self._mesh, *self._sides, *map(backend.upload, (basis.values, basis.gradients, opposite))),
-            *(self._measures, *self._law, self._divergence, backend.upload(penalty.moduli)),
+            *(self.measures, *self._law, self._divergence, backend.upload(penalty.moduli)),
             *(penalty.theta, penalty.absolute, penalty.exponent, penalty.automatic, cell_blocks, *matrix.arrays),
             lanes=self._lanes,
         )

@@ -1,6 +1,6 @@
 """The facet terms' weights: the flux average and the penalty. docs/formulation.md derives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from dgfem.mesh.cell_types import Array, CellType
 
 MARGIN = 2.0
 """The automatic penalty over the bound that proves stability; the bound is nearly sharp on linear simplices."""
+NEGLIGIBLE = 1e-100
+"""Stands for an automatic penalty of zero, which would switch its flux weights off."""
 THETA = {"sipg": -1.0, "nipg": 1.0, "iipg": 0.0, "continuous": -1.0}
 
 
@@ -34,14 +36,24 @@ class Penalty:
 
     @classmethod
     def of(cls, choice: Discretization, materials: Law) -> "Penalty":
-        absolute = 0.0 if isinstance(choice.penalty, str) else choice.penalty * choice.penalty_factor
+        absolute = 0.0 if choice.penalty == "auto" else choice.strength
         return cls(
             theta=THETA[choice.method],
             absolute=absolute,
             exponent=choice.penalty_exponent,
-            automatic=0.0 if absolute else MARGIN * choice.penalty_factor,
+            automatic=0.0 if absolute else MARGIN * choice.strength,
             moduli=materials.moduli,
         )
+
+    @property
+    def strength(self) -> float:
+        return self.absolute + self.automatic / MARGIN
+
+    def at(self, strength: float) -> "Penalty":
+        """Return the same kind of penalty at another strength."""
+        if self.automatic:
+            return replace(self, automatic=MARGIN * strength or NEGLIGIBLE)
+        return replace(self, absolute=strength)
 
     def flux_weights(self, traces: Array, materials: Array) -> Array:
         """Return the (side, facet) weights of the flux average, for one side or two. The softer side leads."""

@@ -12,15 +12,22 @@ from dgfem.assembly.elimination import FreeDirections
 from dgfem.assembly.facet_form import FacetForm
 from dgfem.assembly.problem import Body
 from dgfem.assembly.supports import HeldSides
+from dgfem.mesh.cell_types import Array
 from dgfem.spaces.space import Space
 from dgfem.spaces.transfer import Embedding
 from hybridsolve.backend.base import Backend
 from hybridsolve.backend.vectors import add_rows
 from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.preconditioners.multigrid import CoarseSpace
 
 
 class Stiffness:
     """`matrix`, per unit thickness, once `assemble` has run and `free` has constrained it."""
+
+    coarse_spaces: tuple[list[CoarseSpace], Array] | None = None
+    """Kept by `structure_of` once a solver has asked for them."""
+    coarsened_from: "Stiffness | None" = None
+    """Another system that has the same coarse spaces."""
 
     def __init__(self, backend: Backend, problem: Body) -> None:
         self.backend, self.problem = backend, problem

@@ -61,7 +61,7 @@ class System(Stiffness):
         """Yield shares of the force that each support puts on the body, per unit thickness."""
         if eliminated := self.problem.eliminated:
             yield from eliminated.shares(
-                (self._held_rows @ displacement - self._held_load).reshape(eliminated.values.shape)
+                (self.held_rows @ displacement - self._held_load).reshape(eliminated.values.shape)
             )
             return
         by_cell = self.problem.space.by_cell(displacement)
@@ -83,7 +83,7 @@ class System(Stiffness):
         indptr = np.r_[0, np.cumsum(lasts - firsts)]
         blocks = np.arange(indptr[-1]) + (firsts - indptr[:-1]).repeat(lasts - firsts)
         strips = matrix.data.reshape(-1, dimension, matrix.block[1])
-        self._held_rows = scipy.sparse.bsr_array(
+        self.held_rows = scipy.sparse.bsr_array(
             (
                 take_rows(backend, strips, blocks * width + places.repeat(lasts - firsts)),
                 take_rows(backend, matrix.pattern.indices, blocks),

@@ -1,11 +1,12 @@
 """From YAML text, a mapping and `--set` overrides to a validated case; and from a key back to its line."""
 
 import contextlib
+import copy
 import io
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,8 @@ from dgfem.errors import InputError, Key, suggest
 LARGEST_FILE = 1_000_000
 MOST_VALUES = 100_000
 DEEPEST_NESTING = 20
+SHORT_FORMS: dict[Key, str] = {("mesh",): "file", ("solver", "preconditioner"): "name"}
+"""Sections for which one value may stand, and its key."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -31,7 +34,8 @@ class Source:
 
     path: Path | None
     document: Any
-    overridden: tuple[Key, ...] = ()
+    overridden: dict[Key, str] = field(default_factory=dict)
+    """What changed each key that no longer has the file's value."""
 
     @property
     def folder(self) -> Path:
@@ -48,8 +52,9 @@ class Source:
             raise
 
     def _place(self, key: Key) -> str:
-        if any(key[: len(changed)] == changed for changed in self.overridden):
-            return "--set"
+        for changed, origin in reversed(self.overridden.items()):
+            if key[: len(changed)] == changed:
+                return origin
         node, line = self.document, None
         with contextlib.suppress(AttributeError, LookupError, TypeError):
             for part in key:
@@ -65,15 +70,22 @@ def load_case(case: str | os.PathLike[str] | Mapping[str, Any], overrides: Seque
 
 
 def load(
-    model: type[Model], case: str | os.PathLike[str] | Mapping[str, Any], overrides: Sequence[str]
+    model: type[Model],
+    case: str | os.PathLike[str] | Mapping[str, Any] | Source,
+    overrides: Sequence[str],
+    varied: Mapping[str, Any] | None = None,
 ) -> tuple[Model, Source]:
-    path = None if isinstance(case, Mapping) else Path(case)
-    document = _parse(_read(path), str(path)) if path else case
-    with Source(path, document).placing_errors():
-        if not isinstance(document, Mapping):
+    """`varied` are a study's values, by dotted key. They come after the overrides."""
+    if not isinstance(case, Source):
+        path = None if isinstance(case, Mapping) else Path(case)
+        case = Source(path, _parse(_read(path), str(path)) if path else case)
+    with Source(case.path, case.document).placing_errors():
+        if not isinstance(case.document, Mapping):
             raise InputError("this is not a case: it needs keys such as 'mesh' and 'materials'; see 'dgfem example'")
-        data = _plain(document, iter(range(MOST_VALUES)))
-    source = Source(path, document, tuple(_override(data, override) for override in overrides))
+        data = _plain(case.document, iter(range(MOST_VALUES)))
+    changes = [("--set", *_assignment(override, "--set", "{}")) for override in overrides]
+    changes += [("varied key", dotted, copy.deepcopy(value)) for dotted, value in (varied or {}).items()]
+    source = Source(case.path, case.document, {_override(data, *change): change[0] for change in changes})
     with source.placing_errors():
         try:
             return model.model_validate(data), source
@@ -115,7 +127,7 @@ def _parse(text: str, place: str) -> Any:
         else:
             problem = f"not valid YAML: {problem}"
         failure = InputError(problem)
-        failure.place = f"{place}, line {mark.line + 1}" if mark and place != "--set" else place
+        failure.place = f"{place}, line {mark.line + 1}" if mark and not place.startswith("--") else place
         raise failure from None
 
 
@@ -136,26 +148,38 @@ def _plain(node: Any, budget: Iterator[int], depth: int = 0) -> Any:
     return next((kind(node) for kind in (int, float, str) if isinstance(node, kind)), node)
 
 
-def _override(data: dict[str, Any], override: str) -> Key:
-    dotted, equals, text = override.partition("=")
-    parts = dotted.strip().split(".")
-    if not equals or not all(parts):
-        raise InputError(f"--set {override}: write KEY=VALUE, as in discretization.degree=1")
-    if parts[0] == "mesh" and isinstance(data.get("mesh"), str):
-        data["mesh"] = {"file": data["mesh"]}
+def parse_values(variation: str) -> tuple[str, list[Any]]:
+    """Return the key and the values of `KEY=A,B,C`."""
+    dotted, values = _assignment(variation, "--vary", "[{}]")
+    if not isinstance(values, list) or not values:
+        raise InputError(f"--vary {variation}: give values, as in discretization.degree=1,2,3")
+    return dotted, values
+
+
+def _assignment(assignment: str, option: str, frame: str) -> tuple[str, Any]:
+    dotted, equals, text = assignment.partition("=")
+    if not equals or not all(dotted.strip().split(".")):
+        raise InputError(f"{option} {assignment}: write KEY=VALUE, as in discretization.degree=1")
+    return dotted.strip(), _plain(_parse(frame.format(text), option), iter(range(MOST_VALUES)))
+
+
+def _override(data: dict[str, Any], origin: str, dotted: str, value: Any) -> Key:
+    parts = dotted.split(".")
     node: Any = data
     key: Key = ()
     for depth, name in enumerate(parts, 1):
         part: str | int = name
         if isinstance(node, list):
             if not name.isdecimal() or int(name) >= len(node):
-                raise InputError(f"--set {dotted}: '{name}' is no index of a list of {len(node)}; they start at 0")
+                raise InputError(f"{origin} {dotted}: '{name}' is no index of a list of {len(node)}; they start at 0")
             part = int(name)
         elif not isinstance(node, dict):
-            raise InputError(f"--set {dotted}: {'.'.join(parts[: depth - 1])} is a single value, with no keys")
+            raise InputError(f"{origin} {dotted}: {'.'.join(parts[: depth - 1])} is a single value, with no keys")
         key = (*key, part)
         if depth == len(parts):
-            node[part] = _plain(_parse(text, "--set"), iter(range(MOST_VALUES)))
+            node[part] = value
+        elif key in SHORT_FORMS and part in node and not isinstance(node[part], dict | None):
+            node[part] = {SHORT_FORMS[key]: node[part]}
         elif isinstance(node, dict) and node.get(part) is None:
             node[part] = {}
         node = node[part]

@@ -102,6 +102,15 @@ class Discretization(Section):
             object.__setattr__(self, "dirichlet", "strong" if self.method == "continuous" else "weak")
         return self
 
+    @property
+    def has_penalty(self) -> bool:
+        return self.method != "continuous" or self.dirichlet == "weak"
+
+    @property
+    def strength(self) -> float:
+        """The one number to which the penalty terms are proportional."""
+        return self.penalty_factor * (1.0 if isinstance(self.penalty, str) else self.penalty)
+
 
 class Material(Section):
     """An isotropic material."""
@@ -231,6 +240,13 @@ class Output(Section):
     """Writes `A.mtx`, and the load `b.mtx` or the mass `M.mtx`."""
 
 
+class Study(Section):
+    """What `dgfem study` varies. Other commands ignore it."""
+
+    vary: dict[str, Annotated[list[Any], Field(min_length=1)]]
+    """Dotted keys, each with its values. Every combination is run."""
+
+
 def _mesh_source(value: Any) -> Any:
     return {"file": value} if isinstance(value, str) else value
 
@@ -264,6 +280,8 @@ class Case(Section):
     """The linear solver, or an eigenproblem's factor or preconditioner."""
     eigen: EigenChoice = EigenChoice()
     """For `vibration` and `laplace_eigen`."""
+    study: Study | None = None
+    """What `dgfem study` varies. Other commands ignore it."""
     output: Output = Output()
     """What is written."""
 

@@ -1,10 +1,10 @@
 """The sections of a case that choose the solvers. The commands on bare matrices take them too."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, model_validator
 
-from dgfem.case.values import AutoOrBytes, AutoOrCount, Count, Positive, Section
+from dgfem.case.values import AutoOrBytes, AutoOrCount, Count, Number, Positive, Section
 from hybridsolve.settings import (
     SMALLEST_TOL,
     EigenMethod,
@@ -18,6 +18,29 @@ from hybridsolve.settings import (
 
 _OPTIONAL = ("max_iterations", "device_memory")
 """These are `auto` in a case and None in `Settings`."""
+_QUESTIONS = {"condition_number", "critical_penalty"}
+
+
+class IncompleteFactor(Section):
+    """A preconditioner with its limits."""
+
+    name: Preconditioner
+    """Only `ainv` and `ilut` take the other keys."""
+    fill: Count | None = None
+    """The most entries beside the diagonal in a row of each factor: 100 for `ainv` and 60 for `ilut` if left out."""
+    drop: Annotated[Number, Field(ge=0, lt=1)] | None = None
+    """Smaller entries of the scaled factors are dropped: 0.1 for `ainv` and 1e-6 for `ilut` if left out."""
+
+    @model_validator(mode="after")
+    def _suits_the_name(self) -> Self:
+        Settings(preconditioner=self.name, fill=self.fill, drop=self.drop)
+        return self
+
+
+def _preconditioner(value: Any) -> Preconditioner | IncompleteFactor:
+    if isinstance(value, dict | IncompleteFactor):
+        return IncompleteFactor.model_validate(value)
+    return TypeAdapter(Preconditioner).validate_python(value)
 
 
 class SolverChoice(Section):
@@ -25,26 +48,36 @@ class SolverChoice(Section):
 
     method: Method = "auto"
     """A Krylov method, or a factorisation."""
-    preconditioner: Preconditioner = "auto"
-    """For a Krylov method, or `lobpcg`."""
+    preconditioner: Annotated[Preconditioner | IncompleteFactor, BeforeValidator(_preconditioner)] = "auto"
+    """For a Krylov method, or `lobpcg`. A name, or `{name: ilut, fill: 60, drop: 1e-6}`."""
     format: Format = "auto"
-    """Storage of the matrix in a Krylov method's products: by blocks, or by entries."""
+    """Storage of the matrix in a Krylov method's products."""
     ordering: Ordering = "auto"
-    """Of `band_cholesky`: as given, reverse Cuthill-McKee, or along an axis."""
+    """Of `band_cholesky`: as given, reverse Cuthill-McKee, or along an axis. `ilut` takes the first two."""
     rtol: Annotated[Positive, Field(lt=1)] = 1e-8
     """The relative residual to reach."""
     max_iterations: AutoOrCount = "auto"
     """The solve fails after this many."""
+    condition_number: StrictBool = False
+    """Reports the matrix's condition number in the 2-norm."""
+    critical_penalty: StrictBool = False
+    """Reports the `penalty`, or with `auto` the `penalty_factor`, below which the matrix is not positive definite."""
     device_memory: AutoOrBytes = "auto"
     """A cap such as `2GB` on the GPU's arrays. A band factor beyond it is kept on the host."""
 
     @property
     def settings(self) -> Settings:
-        return Settings(**{key: value for key, value in self if key not in _OPTIONAL or value != "auto"})
+        values = self.model_dump(exclude=_QUESTIONS | {key for key in _OPTIONAL if getattr(self, key) == "auto"})
+        if isinstance(limited := self.preconditioner, IncompleteFactor):
+            values |= {"preconditioner": limited.name, "fill": limited.fill, "drop": limited.drop}
+        return Settings(**values)
 
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls.model_validate({key: value or "auto" for key, value in vars(settings).items()})
+    def resolved(self, settings: Settings) -> Self:
+        """Return this section with what `auto` chose."""
+        values = {key: value or "auto" for key, value in vars(settings).items() if key not in ("fill", "drop")}
+        if settings.fill:
+            values["preconditioner"] = {"name": settings.preconditioner, "fill": settings.fill, "drop": settings.drop}
+        return self.model_validate(values | self.model_dump(include=_QUESTIONS))
 
 
 class EigenChoice(Section):

@@ -58,6 +58,34 @@ def run(case: CaseFile, out: Out = None, overrides: Overrides = None, device: De
 
 
 @app.command()
+def study(
+    case: CaseFile,
+    variations: Annotated[
+        list[str] | None,
+        typer.Option("--vary", metavar="KEY=A,B,C", help="A case key and its values, such as mesh.refine=0,1,2."),
+    ] = None,
+    out: Out = None,
+    overrides: Overrides = None,
+    device: DeviceOption = "auto",
+    resume: Annotated[bool, typer.Option(help="Keep the folder's rows whose case and mesh are unchanged.")] = True,
+) -> None:
+    """Run every combination of the varied keys, and write a table and plots."""
+    from dgfem.cli.progress import showing_progress
+    from dgfem.cli.study_table import study_summary
+    from dgfem.study.running import finish_study, run_study
+
+    out = out or case.parent / f"{case.stem}.out"
+    with _reporting_errors():
+        with showing_progress() as listener:
+            outcome = run_study(case, out, device, variations or (), overrides or (), resume, listener)
+            listener("plots", "")
+            plots = finish_study(outcome, out)
+        typer.echo(study_summary(outcome, plots, out))
+        if not any(row.ok for row in outcome.rows):
+            raise SolveFailure("no run gave an answer; the table says why")
+
+
+@app.command()
 def eig(
     stiffness: Annotated[Path, typer.Argument(metavar="K.mtx", help="A symmetric positive semidefinite matrix.")],
     mass: Annotated[Path | None, typer.Argument(metavar="[M.mtx]", help="Another; the identity if left out.")] = None,
@@ -69,24 +97,47 @@ def eig(
     device: DeviceOption = "auto",
 ) -> None:
     """Find the lowest eigenpairs of K x = lambda M x, from Matrix Market files."""
+    _on_matrices("eig", stiffness, mass, out, overrides, device)
+
+
+@app.command()
+def solve(
+    matrix: Annotated[Path, typer.Argument(metavar="A.mtx", help="A square matrix.")],
+    loads: Annotated[
+        Path | None, typer.Argument(metavar="[B.mtx]", help="Its right-hand sides; ones if left out.")
+    ] = None,
+    out: Out = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Such as solver.preconditioner=ilut.")
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Solve A X = B, from Matrix Market files."""
+    _on_matrices("solve", matrix, loads, out, overrides, device)
+
+
+def _on_matrices(
+    command: str, first: Path, second: Path | None, out: Path | None, overrides: list[str] | None, device: Device
+) -> None:
     from dgfem.cli.progress import showing_progress
     from dgfem.cli.summary import matrix_summary
-    from dgfem.matrix_pipeline import execute_eig
+    from dgfem.matrix_pipeline import Job
 
-    out = out or stiffness.parent / f"{Path(stiffness.name.removesuffix('.gz')).stem}.out"
+    out = out or first.parent / f"{Path(first.name.removesuffix('.gz')).stem}.out"
     with _reporting_errors(), showing_progress() as listener:
-        result = execute_eig(stiffness, mass, out, device, overrides or (), listener)
+        job = Job(first, second, out, device, overrides or (), listener)
+        result = job.eig() if command == "eig" else job.solve()
     _report(result.warnings, matrix_summary(result, out))
 
 
 @app.command()
 def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "auto") -> None:
     """Validate a case and print it resolved, with its size and a memory estimate. Nothing is solved."""
+    from dgfem.analysis.planning import prepare
     from dgfem.analysis.progress import Stages
     from dgfem.assembly.problem import Problem
     from dgfem.case.loading import dump_case, load_case
     from dgfem.cli.summary import plan_summary
-    from dgfem.pipeline import prepare
 
     with _reporting_errors():
         resolved, source = load_case(case, overrides or ())

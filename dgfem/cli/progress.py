@@ -16,6 +16,8 @@ STAGES = {
     "assemble": "assembling",
     "setup": "setting the solver up",
     "solve": "solving",
+    "spectrum": "examining the spectrum",
+    "plots": "drawing the plots",
     "output": "deriving and writing results",
 }
 TERMINAL_SECONDS, LOG_SECONDS = 0.2, 5.0

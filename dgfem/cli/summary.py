@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from dgfem.analysis.planning import Plan
 from dgfem.analysis.result import LoadCase, Result
 from dgfem.errors import point_text
 from dgfem.matrix_pipeline import MatrixResult
-from dgfem.pipeline import Plan
 from hybridsolve.backend.base import byte_text
 
 MOST_MODES = 30
@@ -24,7 +24,9 @@ def result_summary(result: Result, out: Path) -> str:
 
 
 def matrix_summary(result: MatrixResult, out: Path) -> str:
-    return _table("eigenpairs of a matrix", result, _mode_rows(result), out)
+    return _table(
+        "eigenpairs of a matrix" if result.eigenvalues else "a linear system", result, _mode_rows(result), out
+    )
 
 
 def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path) -> str:
@@ -36,10 +38,12 @@ def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path
         how += "" if solver.factorization else f" with preconditioner {solver.preconditioner}"
         how += f", {solver.iterations:,} iterations"
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.timings.items() if stage != "total")
+    asked = {"condition number": solver.condition_number, "critical penalty": solver.critical_penalty}
     rows = [
         ("problem", f"{problem}, {result.unknowns:,} unknowns, on the {result.device.upper()}"),
         ("solver", f"{how}; residual {solver.residual:.1e}, {STOPS[solver.reason]}"),
         ("time", f"{result.timings['total']:.2f} s ({stages})"),
+        *((label, f"{value:.4g}") for label, value in asked.items() if value is not None),
         *details,
         ("results", str(out)),
     ]

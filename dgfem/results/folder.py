@@ -13,7 +13,6 @@ from dgfem.case.loading import dump_case
 from dgfem.case.model import FORMAT, Case
 from dgfem.errors import InputError
 
-OPTIONAL_FILES = ("solution.vtu", "solution.png", "A.mtx", "b.mtx", "M.mtx", "vectors.mtx")
 RESULTS = "results.json"
 
 
@@ -26,27 +25,32 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def staging(folder: Path, removable: Collection[str] = OPTIONAL_FILES) -> Iterator[Path]:
-    """Yield an empty folder. Its files move to `folder` only once all are complete, and `results.json` last.
+def staging(folder: Path, index: str = RESULTS, inputs: Collection[Path] = ()) -> Iterator[Path]:
+    """Yield an empty folder. Its files move to `folder` only once all are complete, and the `index` last.
 
-    The `removable` files of the earlier result that this one lacks are removed; any other file stays.
+    The files that the earlier index lists and this result lacks are removed, but for this run's `inputs`.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as name:
             yield Path(name)
-            written = sorted((path.name for path in Path(name).iterdir()), key=lambda file: file == RESULTS)
-            for stale in _earlier_files(folder).intersection(removable) - set(written):
-                (folder / stale).unlink(missing_ok=True)
+            written = sorted(names_in(Path(name)), key=lambda file: file == index)
+            for stale in _earlier_files(folder / index).intersection(names_in(folder)) - set(written):
+                if not any(map((folder / stale).samefile, inputs)):
+                    (folder / stale).unlink()
             for file in written:
                 (Path(name) / file).replace(folder / file)
     except OSError as error:
         raise InputError(f"cannot write results to {folder}: {error.strerror}; free it, or choose another") from None
 
 
-def _earlier_files(folder: Path) -> set[str]:
+def names_in(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.iterdir() if path.is_file())
+
+
+def _earlier_files(index: Path) -> set[str]:
     try:
-        return set(json.loads((folder / RESULTS).read_bytes())["files"])
+        return set(json.loads(index.read_bytes())["files"])
     except (OSError, ValueError, LookupError, TypeError):
         return set()
 
@@ -54,7 +58,7 @@ def _earlier_files(folder: Path) -> set[str]:
 def write_results(stage: Path, result: object) -> None:
     """Write `results.json` from a dataclass. It also lists the other files."""
     content = {key: value for key, value in _content(result).items() if value != {}}
-    files = sorted(path.name for path in stage.iterdir())
+    files = names_in(stage)
     text = json.dumps({"format": FORMAT, **content, "files": files}, default=_content, indent=2, ensure_ascii=False)
     (stage / RESULTS).write_text(text + "\n", encoding="utf-8")
 

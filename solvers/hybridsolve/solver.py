@@ -48,6 +48,7 @@ class Solution:
     iterations: int
     residual: float
     settings: Settings
+    device: str
     history: Sequence[float] = ()
 
 
@@ -84,7 +85,7 @@ class Solver:
         if not 0 < norm(backend, b) < math.inf:
             if download(b).any():
                 raise SolveError(Stop.BREAKDOWN, "the right-hand side's norm is beyond double precision; rescale it")
-            return Solution(backend.zeros(b.size), Stop.CONVERGED, 0, 0.0, self.settings)
+            return Solution(backend.zeros(b.size), Stop.CONVERGED, 0, 0.0, self.settings, backend.name)
         x = backend.zeros(b.size) if start is None else start.copy()
         monitor = Monitor(self.matrix, b, x, self.settings.rtol, self._progress)
         reason = monitor.verdict(settled=False)
@@ -109,7 +110,9 @@ class Solver:
             raise error
         if self._structure.unproven:
             self._structure.project(x)
-        return Solution(x, reason, monitor.iterations, monitor.relative_residual, self.settings, monitor.history)
+        return Solution(
+            x, reason, monitor.iterations, monitor.relative_residual, self.settings, backend.name, monitor.history
+        )
 
     def _recover(self, error: SolveError) -> None:
         """Set up again for a matrix that turned out indefinite, if that is allowed; else raise the error."""
@@ -124,7 +127,7 @@ class Solver:
         if self._unproven:
             matrix, structure = self.matrix, replace(self._structure, symmetric=True, unproven=False)
             if not self._structure.symmetric:
-                matrix = matrix.scaled(0.5).plus(0.5, matrix.transposed())
+                matrix = matrix.symmetric_part()
             probe = Solver(matrix, Settings(rtol=PROBE_REDUCTION / math.sqrt(matrix.shape[0])), structure)
             probe.solve(structure.project(noise(matrix.backend, matrix.shape[0])))
             self._unproven = False

@@ -16,6 +16,7 @@ from hybridsolve.backend.base import Backend, byte_text
 from hybridsolve.backend.cpu import THREADS
 from hybridsolve.backend.cpu import pool as thread_pool
 from hybridsolve.backend.kernel import Array, Kernel
+from hybridsolve.backend.loading import loading
 from hybridsolve.backend.queue import Queue, QueueName
 
 PAGE_ENTRIES = mmap.PAGESIZE // 8
@@ -23,7 +24,10 @@ PAGE_ENTRIES = mmap.PAGESIZE // 8
 
 @cache
 def _compile(kernel: Kernel, types: tuple[str, ...]) -> Any:
-    return cupy.RawKernel(cuda_source.source(kernel, types), f"{kernel.name}_entry", cuda_source.OPTIONS)
+    with loading():
+        entry = cupy.RawKernel(cuda_source.source(kernel, types), f"{kernel.name}_entry", cuda_source.OPTIONS)
+        entry.compile()
+    return entry
 
 
 @cache

@@ -102,10 +102,11 @@ class BlockMatrix:
             self.backend.launch(kernel, self.shape[0], *arguments, columns, lanes=column_lanes(columns))
         return out
 
-    def scaled(self, factor: float) -> "BlockMatrix":
-        entries = self.data.reshape(-1)
-        scaled = combine(self.backend, self.backend.empty(entries.size), factor, entries, 0.0, entries)
-        return BlockMatrix(self.pattern, scaled.reshape(self.data.shape))
+    def symmetric_part(self) -> "BlockMatrix":
+        total = self.plus(1.0, self.transposed())
+        entries = total.data.reshape(-1)
+        combine(self.backend, entries, 0.5, entries, 0.0, entries)
+        return total
 
     def plus(self, scale: float, other: "BlockMatrix") -> "BlockMatrix":
         """Return A + scale B, for a B of the same shape and blocks."""

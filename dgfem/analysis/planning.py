@@ -1,0 +1,59 @@
+"""All that can be checked and chosen before a matrix exists."""
+
+from dataclasses import dataclass
+
+from dgfem.analysis.modal import check_count
+from dgfem.analysis.progress import Stages
+from dgfem.analysis.sizing import Size, backend_for
+from dgfem.assembly.problem import Body, Problem
+from dgfem.case.loading import Source
+from dgfem.case.model import Case
+from dgfem.errors import InputError
+from dgfem.fields.probes import Location, locate_probes
+from dgfem.mesh.building import build_mesh
+from dgfem.mesh.cell_types import CellType
+from hybridsolve.backend.base import Backend
+from hybridsolve.eigensolver import check_eigen_settings
+from hybridsolve.errors import SettingsError
+from hybridsolve.inverses import check_settings
+from hybridsolve.settings import Device
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A case that has passed every check short of assembly."""
+
+    problem: Body
+    probes: dict[str, Location]
+    size: Size
+    backend: Backend
+
+
+def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
+    check_solver(case)
+    chosen: list[tuple[Size, Backend]] = []
+
+    def choose(counts: dict[CellType, int]) -> None:
+        size = Size.of(counts, case)
+        chosen.append((size, backend_for(size, device, case.solver.settings.device_memory)))
+
+    try:
+        with stages.timing("mesh"):
+            mesh = build_mesh(case.mesh, source.folder, case.discretization.degree, choose)
+    except SettingsError as error:
+        raise InputError(str(error)) from None
+    with stages.timing("assemble"):
+        problem = (Body if case.is_eigenproblem else Problem).of(case, mesh)
+        if case.is_eigenproblem:
+            check_count(problem)
+        return Plan(problem, locate_probes(mesh, case.probes), *chosen[0])
+
+
+def check_solver(case: Case) -> None:
+    settings, symmetric = case.solver.settings, case.discretization.method not in ("nipg", "iipg")
+    try:
+        if case.is_eigenproblem:
+            check_eigen_settings(case.eigen.settings, settings)
+        check_settings(settings, symmetric, has_coarse_spaces=True, has_coordinates=True)
+    except SettingsError as error:
+        raise InputError(str(error), ("solver", "method")) from None

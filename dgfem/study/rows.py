@@ -1,0 +1,89 @@
+"""What a study keeps of each run, and the files that hold it."""
+
+import csv
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dgfem.case.model import FORMAT
+from dgfem.results import folder
+
+TABLE, RECORD = "study.csv", "study.json"
+LEADING_COLUMNS = ("unknowns", "iterations", "condition_number", "l2_error", "energy_error")
+HISTORY_POINTS = 200
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass
+class Row:
+    """`numbers` are the table's cells after the status. Only a row with a `fingerprint` is resumed."""
+
+    values: dict[str, Any]
+    status: str = "ok"
+    numbers: dict[str, Any] = field(default_factory=dict)
+    history: list[tuple[int, float]] = field(default_factory=list)
+    """Iterations with their residuals."""
+    critical: dict[str, float] = field(default_factory=dict)
+    """The critical value of each key that scales the penalty."""
+    fingerprint: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+
+def thinned(history: Sequence[float]) -> list[tuple[int, float]]:
+    """Keep enough residuals for a plot with either a linear or a logarithmic axis of iterations."""
+    if len(history) < 2:
+        return []
+    last = len(history) - 1
+    steps = np.r_[np.linspace(0, last, HISTORY_POINTS // 2), np.geomspace(1, last, HISTORY_POINTS // 2)].round()
+    return [(step, float(f"{history[step]:.4g}")) for step in np.unique(steps).astype(int).tolist()]
+
+
+def value_text(value: Any) -> str:
+    """Return a varied value as YAML that `--set` takes, with no quotes around plain text."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {value_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(value_text, value)) + "]"
+    if isinstance(value, float) and math.isfinite(value):
+        return f"{value:.15g}"
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def earlier_rows(out: Path) -> dict[str, Row]:
+    """Return the rows of the study that was last in this folder, by fingerprint."""
+    try:
+        rows = [Row(**row) for row in json.loads((out / RECORD).read_bytes())["rows"]]
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+    return {row.fingerprint: row for row in rows if row.fingerprint}
+
+
+def write_rows(stage: Path, rows: Sequence[Row], spare: Sequence[Row] = ()) -> None:
+    """Write the table, and the record from which the study resumes. That also keeps `spare` rows."""
+    numbers = list(
+        dict.fromkeys(
+            [*LEADING_COLUMNS, *(name for row in sorted(rows, key=lambda row: not row.ok) for name in row.numbers)]
+        )
+    )
+    with (stage / TABLE).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, [*rows[0].values, "status", *numbers]))
+        for row in rows:
+            writer.writerow(map(_cell, [*row.values.values(), row.status, *(row.numbers.get(n, "") for n in numbers)]))
+    record = {"format": FORMAT, "rows": [asdict(row) for row in (*rows, *spare)], "files": folder.names_in(stage)}
+    (stage / RECORD).write_text(json.dumps(record, default=str) + "\n", encoding="utf-8")
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, str):
+        return "'" * value.startswith(FORMULA_STARTS) + value
+    return value if type(value) in (int, float) else value_text(value)

@@ -1,0 +1,95 @@
+"""The whole study: runs in an order that lets them share work, each saved as it ends, and then the plots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dgfem.analysis.progress import Listener, Stages
+from dgfem.case.model import Case
+from dgfem.errors import InputError, SolveFailure, UnstablePenalty
+from dgfem.results import folder
+from dgfem.study.axes import add_rates
+from dgfem.study.plan import plan_study
+from dgfem.study.rows import RECORD, Row, earlier_rows, thinned, write_rows
+from dgfem.study.workbench import Workbench, family_key, time_cells
+from hybridsolve.backend.loading import warm_clock
+from hybridsolve.errors import SolveError
+from hybridsolve.settings import Device
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rows: list[Row]
+    resumed: int
+
+
+def run_study(
+    path: Path,
+    out: Path,
+    device: Device,
+    variations: Sequence[str] = (),
+    overrides: Sequence[str] = (),
+    resume: bool = True,
+    listener: Listener = lambda stage, detail: None,
+) -> Outcome:
+    """Write the table as it grows. An earlier study stays as it was while every run of this one is refused."""
+    runs, source = plan_study(path, variations, overrides)
+    folder.check_writable(out)
+    earlier, resumed = earlier_rows(out) if resume else {}, 0
+    rows: dict[int, Row] = {}
+    families: dict[str, dict[int, Case]] = {}
+    refusal = ""
+    for index, run in enumerate(runs):
+        if isinstance(run.case, Case):
+            families.setdefault(family_key(run.case), {})[index] = run.case
+        else:
+            rows[index] = Row(run.values, _status(run.case))
+
+    def tell(stage: str, detail: str) -> None:
+        listener(stage, f"run {len(rows) + 1} of {len(runs)}" + f", {detail}" * bool(detail))
+
+    for cases in families.values():
+        bench = Workbench(list(cases.values()), source, device)
+        for index, case in cases.items():
+            row, stages = Row(runs[index].values), Stages(tell, clock=warm_clock)
+            try:
+                with source.placing_errors():
+                    plan = bench.prepare(case, stages)
+                    if (fingerprint := bench.fingerprint(plan)) in earlier:
+                        rows[index], resumed = replace(earlier.pop(fingerprint), values=row.values), resumed + 1
+                        continue
+                    bench.measure(plan, row, stages)
+                row.numbers, row.fingerprint = row.numbers | time_cells(stages), fingerprint
+            except (InputError, SolveFailure) as error:
+                row.status = _status(error)
+                refusal = refusal or str(error)
+                if isinstance(error.__cause__, SolveError):
+                    row.history, row.fingerprint = thinned(error.__cause__.history), fingerprint
+            except MemoryError:
+                row.status = "failed: the run ran out of memory"
+            rows[index] = row
+            if not row.status.startswith("refused"):
+                with folder.staging(out, index=RECORD) as stage:
+                    write_rows(stage, [rows[place] for place in sorted(rows)], list(earlier.values()))
+    ordered = [rows[index] for index in range(len(runs))]
+    if all(row.status.startswith("refused") for row in ordered):
+        raise InputError(refusal)
+    add_rates(ordered)
+    return Outcome(ordered, resumed)
+
+
+def finish_study(outcome: Outcome, out: Path) -> list[str]:
+    """Write the whole table with its plots, and return their names."""
+    from dgfem.study.plots import write_plots  # Matplotlib is slow to import
+
+    with folder.staging(out, index=RECORD) as stage:
+        write_plots(stage, outcome.rows)
+        plots = folder.names_in(stage)
+        write_rows(stage, outcome.rows)
+    return plots
+
+
+def _status(error: InputError | SolveFailure) -> str:
+    if isinstance(error, InputError):
+        return "refused: " + ": ".join(part for part in (".".join(map(str, error.key)), error.args[0]) if part)
+    return f"{'unstable' if isinstance(error, UnstablePenalty) else 'failed'}: {error}"
