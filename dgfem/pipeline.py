@@ -74,7 +74,7 @@ def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness, Case, Result]:
     if isinstance(plan.problem, Problem):
         critical = conditioning.critical_strength(plan.problem, plan.backend, stages)
         conditioning.refuse_below(plan.problem, critical)
-        system, solution = solve_system(plan.problem, plan.backend, stages)
+        system, solution = solve_system(plan.problem, plan.backend, stages, critical)
         number = conditioning.condition_number(system, stages)
         with stages.timing("output"):
             result = summarize(system, solution, plan.probes, stages)

@@ -37,6 +37,9 @@ def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch):
     monkeypatch.setattr(CpuBackend, "launch", record)
     run(cantilever("quad", 16), "cpu", "solver.method=cg", "discretization.dirichlet=strong")
     run(cantilever("quad", 2), "cpu", "solver.preconditioner=jacobi")
+    run(cantilever("quad", 4), "cpu", "solver.method=cg", "discretization.penalty=20")
+    for choice_of in ("{preconditioner: ilut, format: coo}", "{preconditioner: none, format: dense}"):
+        run(cantilever("quad", 2), "cpu", f"solver={choice_of}")
     run(cantilever("tetra", 2), "cpu", "solver.method=cg", "discretization.degree=2")
     run("membrane", "cpu", "mesh.cells=[20, 20]", "discretization.method=sipg", "eigen.method=lobpcg")
     hybridsolve.eig(gallery.poisson(400), eigen=hybridsolve.EigenSettings(method="lobpcg"), device="cpu")

@@ -20,19 +20,25 @@ from dgfem.mesh.cell_types import Array
 from hybridsolve.backend.base import Backend
 from hybridsolve.solver import Solution, Solver
 
+CRITICAL_MARGIN = 1.5
 
-def solve_system(problem: Problem, backend: Backend, stages: Stages) -> tuple[System, Solution]:
+
+def solve_system(
+    problem: Problem, backend: Backend, stages: Stages, critical: float | None = None
+) -> tuple[System, Solution]:
     with stages.timing("assemble"):
         system = System(backend, problem)
         backend.synchronize()
-    return system, solve_assembled(system, stages)
+    return system, solve_assembled(system, stages, critical)
 
 
-def solve_assembled(system: System, stages: Stages) -> Solution:
+def solve_assembled(system: System, stages: Stages, critical: float | None = None) -> Solution:
+    """Unless the penalty is well above a known `critical` strength, or is proven stable, the solver checks it."""
     problem = system.problem
     with explaining_failures(problem):
         with stages.timing("setup"):
-            structure = replace(structure_of(system), unproven=problem.penalty.strength <= proven_strength(system))
+            stable = proven_strength(system) if critical is None else CRITICAL_MARGIN * critical
+            structure = replace(structure_of(system), unproven=problem.penalty.strength <= stable)
             solver = Solver(system.matrix, problem.case.solver.settings, structure, stages.detail)
             if not problem.case.solver.condition_number:
                 system.cell_blocks = None

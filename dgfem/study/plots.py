@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import matplotlib
@@ -51,14 +51,14 @@ def _figures(rows: Sequence[Row], axis: Axis) -> dict[str, list[Quantity]]:
     figures = {
         "iterations": [Quantity("iterations", ("iterations",))],
         "time": [Quantity("setup and solve (s)", ("setup_time", "solve_time"))],
-        "error": [
+    }
+    if not _is_solver_key(axis.key):
+        figures["error"] = [
             Quantity(f"{title} error" + _prefix(name), (name,), always_log=axis.kind == "size")
             for ending, title in (("l2_error", "L²"), ("energy_error", "energy"))
             for name in columns
             if name.endswith(ending)
-        ],
-    }
-    if not axis.key.startswith(("solver", "eigen")):
+        ]
         modal = "frequency" if "frequency_1" in columns else "eigenvalue"
         answers = [name for name in columns if name.endswith("strain_energy")]
         probes = [name for name in columns if re.search(r"probes\..*\.(displacement\..|von_mises)$", name)]
@@ -73,6 +73,20 @@ def _figures(rows: Sequence[Row], axis: Axis) -> dict[str, list[Quantity]]:
         name: [q for q in panels if any(q.of(row) is not None for row in rows)] for name, panels in figures.items()
     }
     return {name: panels[:MOST_PANELS] for name, panels in figures.items() if panels}
+
+
+def _is_solver_key(key: str) -> bool:
+    return key.startswith(("solver", "eigen.method")) and key not in ("solver.rtol", "solver.max_iterations")
+
+
+def _whatever_the_solver(rows: Sequence[Row]) -> list[Row]:
+    """Keep one, solved if possible, of the rows that differ only in the solver: their curves would coincide."""
+    chosen: dict[str, Row] = {}
+    for row in rows:
+        values = {key: value for key, value in row.values.items() if not _is_solver_key(key)}
+        if str(values) not in chosen or (row.ok and not chosen[str(values)].ok):
+            chosen[str(values)] = replace(row, values=values)
+    return list(chosen.values())
 
 
 def _prefix(column: str) -> str:
@@ -98,6 +112,8 @@ def _is_signal(column: str, probes: list[str], rows: Sequence[Row]) -> bool:
 def _curve_figure(
     folder: Path, name: str, quantities: list[Quantity], rows: Sequence[Row], axis: Axis, others: list[Axis]
 ) -> None:
+    if name not in ("iterations", "time"):
+        rows, others = _whatever_the_solver(rows), [other for other in others if not _is_solver_key(other.key)]
     column = ("h" if name == "error" else "unknowns") if axis.kind == "size" else None
     titles = {"h": "mean cell size h", "unknowns": "unknowns", None: PENALTY_KEYS.get(axis.key, axis.key)}
 
@@ -135,7 +151,7 @@ def _draw_curves(
         found = [(position(row), height, row) for row in curve if (height := quantity.of(row)) is not None]
         heights += [height for _, height, _ in found]
         if points := sorted((place, height) for place, height, _ in found if place is not None):
-            panel.plot(*zip(*points, strict=True), label=name and f" {name}", **look)
+            panel.plot(*zip(*points, strict=True), label=name, **look)
         for _, height, row in (entry for entry in found if entry[0] is None):  # such as `auto` among numbers
             panel.axhline(
                 height, color=look["color"], linewidth=0.8, dashes=(8, 3), label=style.label(row, [*others, axis])
@@ -211,9 +227,7 @@ def _histories(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
     for row in iterated:
         points = [(step, residual) for step, residual in row.history[logarithmic:] if residual > 0] or [(1, math.nan)]
         name = style.label(row, axes) + " (failed)" * (not row.ok)
-        panel.plot(
-            *zip(*points, strict=True), label=name and f" {name}", markevery=[-1], **style.look(row, iterated, axes)
-        )
+        panel.plot(*zip(*points, strict=True), label=name, markevery=[-1], **style.look(row, iterated, axes))
     panel.set(xlabel="iteration", ylabel="relative residual", yscale="log", xscale="log" if logarithmic else "linear")
     if not logarithmic:
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

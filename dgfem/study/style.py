@@ -20,6 +20,7 @@ SETTINGS = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.use_mathtext": True,
+    "axes.formatter.useoffset": False,
     "grid.color": "0.9",
     "legend.frameon": False,
     "legend.fontsize": 9,
@@ -39,7 +40,8 @@ def plain(text: str) -> str:
 
 def label(row: Row, axes: Sequence[Axis]) -> str:
     """Return what tells a row apart along these axes."""
-    return plain(", ".join(_phrase(row, axis) for axis in axes))
+    text = plain(", ".join(_phrase(row, axis) for axis in axes))
+    return " " * text.startswith("_") + text  # Matplotlib would hide such a label
 
 
 def _phrase(row: Row, axis: Axis) -> str:

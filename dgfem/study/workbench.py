@@ -89,7 +89,7 @@ class Workbench:
         with stages.timing("assemble"):
             system = self._system(plan, problem)
             plan.backend.synchronize()
-        solution = solve_assembled(system, stages)
+        solution = solve_assembled(system, stages, self._critical)
         row.history = thinned(solution.history)
         if number := conditioning.condition_number(system, stages):
             row.numbers["condition_number"] = number

@@ -18,7 +18,7 @@ def poisson(*shape: int) -> Any:
 def convection_diffusion(*shape: int, speed: float = 1.0) -> Any:
     """Return `poisson` plus upwind convection along the first axis: nonsymmetric, with a definite symmetric part."""
     diffusion = poisson(*shape)
-    upwind = scipy.sparse.diags_array([-speed, speed], offsets=[-1, 0], shape=(shape[0], shape[0]))
+    upwind = scipy.sparse.diags_array([-1.0, 1.0], offsets=[-1, 0], shape=(shape[0], shape[0])) * speed
     return diffusion + scipy.sparse.kron(scipy.sparse.eye_array(diffusion.shape[0] // shape[0]), upwind, format="csr")
 
 

@@ -93,3 +93,29 @@ def test_eig_on_a_cases_matrices_gives_its_eigenvalues(tmp_path, device):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(dgfem.InputError, match=r"cannot read .*K\.mtx: No such file"):
         read_matrix(tmp_path / "K.mtx")
+
+
+@pytest.mark.parametrize("loads", [None, np.arange(3.0)[:, None], np.arange(3.0)[None], np.eye(3)[:, :2]], ids=str)
+def test_solve_writes_a_column_for_each_load(tmp_path, device, loads):
+    (tmp_path / "A.mtx").write_text(TEXT)
+    files, expected = [tmp_path / "A.mtx"], np.ones((3, 1))
+    if loads is not None:
+        scipy.io.mmwrite(tmp_path / "B.mtx", loads)
+        files, expected = [*files, tmp_path / "B.mtx"], loads.reshape(3, -1)
+    choices = "solver.preconditioner=ilut", "solver.preconditioner.fill=1", "solver.condition_number=true"
+    assert "condition number" in command("solve", *files, "--device", device, *(f"--set={c}" for c in choices)).stdout
+    assert_allclose(MATRIX @ scipy.io.mmread(tmp_path / "A.out" / "x.mtx"), expected, atol=1e-12)
+    report = json.loads((tmp_path / "A.out" / "results.json").read_text())["solver"]
+    assert (report["method"], report["preconditioner"]) == ("cg", "ilut")
+    assert report["condition_number"] == pytest.approx(np.linalg.cond(MATRIX), rel=1e-3)
+
+
+def test_solve_keeps_its_inputs_and_refuses_what_cannot_work(tmp_path):
+    nipg = "--set", "discretization.method=nipg", "--set", "mesh.cells=[4, 2]", "--set", "output.matrix=true"
+    command("run", CASES / "inclusion.yaml", "--out", tmp_path, *nipg)
+    system = tmp_path / "A.mtx", tmp_path / "b.mtx"
+    refusal = command("solve", *system, "--set", "solver.method=cg")
+    assert (refusal.exit_code, "needs a symmetric matrix" in refusal.stderr) == (2, True)
+    assert command("solve", *system, "--out", tmp_path).exit_code == 0
+    assert all(path.exists() for path in system)
+    assert command("solve", system[0], tmp_path / "x.mtx", "--out", tmp_path).exit_code == 2

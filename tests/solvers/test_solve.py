@@ -12,7 +12,7 @@ POISSON, CONVECTION = gallery.poisson(30, 20), gallery.convection_diffusion(30, 
 LOAD = np.random.default_rng(0).normal(size=600)
 
 
-@pytest.mark.parametrize("preconditioner", ["none", "jacobi", "block_jacobi", "amg"])
+@pytest.mark.parametrize("preconditioner", ["none", "jacobi", "block_jacobi", "ainv", "ilut", "amg"])
 @pytest.mark.parametrize("method", ["cg", "gmres", "bicgstab"])
 def test_krylov_methods_agree_with_scipy(device, method, preconditioner):
     matrix = POISSON if method == "cg" else CONVECTION
@@ -69,12 +69,26 @@ def test_no_convergence_raises(device, method):
     assert caught.value.reason is Stop.MAX_ITERATIONS
 
 
-@pytest.mark.parametrize(("method", "preconditioner"), [("cg", "none"), ("cg", "amg"), ("cholesky", "none")])
+@pytest.mark.parametrize(
+    ("method", "preconditioner"), [("cg", "none"), ("cg", "amg"), ("cg", "ilut"), ("cg", "ainv"), ("cholesky", "none")]
+)
 def test_an_indefinite_matrix_raises(device, method, preconditioner):
     shifted = POISSON - 0.5 * scipy.sparse.eye_array(600)
     with pytest.raises(SolveError) as caught:
         solve(shifted, LOAD, Settings(method=method, preconditioner=preconditioner), device=device)
     assert caught.value.reason is Stop.INDEFINITE
+
+
+def test_auto_solves_an_indefinite_matrix(device):
+    shifted = POISSON - 0.5 * scipy.sparse.eye_array(600)
+    assert_allclose(shifted @ solve(shifted, LOAD, device=device).x, LOAD, atol=1e-9)
+
+
+def test_several_columns_share_one_setup(device):
+    loads = np.c_[LOAD, 0 * LOAD, LOAD[::-1]]
+    solution = solve(POISSON, loads, Settings(preconditioner="ilut", fill=3), device=device)
+    assert_allclose(POISSON @ solution.x, loads, atol=1e-6)
+    assert (len(solution.history) - 1, solution.history[0]) == (pytest.approx(solution.iterations, abs=2), 1)
 
 
 @pytest.mark.parametrize("method", ["cg", "gmres", "bicgstab", "cholesky", "lu"])

@@ -39,7 +39,8 @@ def split_rows(
         row, i, n = item // order, item % order, 0
         for k in range(indptr[row], indptr[row + 1]):
             for j in range(order):
-                if value := data[k, i, j]:
+                value = data[k, i, j]
+                if value:
                     column, place = indices[k] * order + j, item * row_step + n * entry_step
                     if n < width:
                         table_columns[place], table_values[place] = column, value

@@ -112,7 +112,7 @@ def _general(rows: Rows, fill: int, drop: float, shift: float) -> tuple[Rows, Ro
                         after[afters], afters = column, afters + 1
                 work[column] += factor * entries[k]
             source = heapq.heappop(pending)
-            while source < row and abs(work[source]) <= drop * min(1.0, abs(pivots[source])):
+            while source < row and abs(work[source]) <= drop * abs(pivots[source]):
                 source = heapq.heappop(pending)
             if source == row:
                 break

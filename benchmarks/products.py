@@ -1,0 +1,82 @@
+"""One product in each format on the GPU, beside cuSPARSE and a plain copy; then dense CG beside one CPU core.
+
+usage: NUMBA_NUM_THREADS=1 python benchmarks/products.py
+A product's bytes are those of its matrix and of both vectors, each counted once.
+"""
+
+import time
+
+import cupy
+import cupyx.scipy.sparse
+import numpy as np
+from gpu import PROBLEMS
+from timing import timed_solve
+
+from hybridsolve import Settings, gallery
+from hybridsolve.backend.base import download
+from hybridsolve.backend.choice import choose_backend
+from hybridsolve.backend.cpu import THREADS
+from hybridsolve.inverses import Structure
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.formats import stored_as
+from hybridsolve.solver import Solver
+
+ORDERS = (200, 500, 700, 1000, 2000, 5000)
+
+
+def seconds(work, repeats):
+    """Return the median of five timings of `repeats` calls, for one call."""
+    work()
+    timings = []
+    for _ in range(5):
+        cupy.cuda.Device().synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            work()
+        cupy.cuda.Device().synchronize()
+        timings.append((time.perf_counter() - start) / repeats)
+    return np.median(timings)
+
+
+def compare_sparse():
+    case, overrides = PROBLEMS["large"]
+    matrix, pool = timed_solve(case, "gpu", overrides)[0].matrix, cupy.get_default_memory_pool()
+    copy = cupy.empty_like(matrix.data)
+    bandwidth = 2 * copy.nbytes / seconds(lambda: copy.data.copy_from_device_async(matrix.data.data, copy.nbytes), 20)
+    x = cupy.asarray(np.random.default_rng(0).random(matrix.shape[0]))
+    out, rows = cupy.empty_like(x), stored_as(matrix, "csr")
+    peer = cupyx.scipy.sparse.csr_matrix((rows.data.ravel(), rows.pattern.indices, rows.pattern.indptr), matrix.shape)
+    theirs, expected = seconds(lambda: peer @ x, 20), download(peer @ x)
+    print(f"{x.size:,} unknowns; copy {bandwidth / 1e12:.2f} TB/s; cuSPARSE CSR, without zeros, {theirs * 1e3:.3f} ms")
+    for storage in ("bsr", "ell", "hyb", "csr", "coo"):
+        product = None
+        before, product = pool.used_bytes(), stored_as(matrix, storage)
+        moved = (pool.used_bytes() - before or sum(array.nbytes for array in matrix.arrays)) + 2 * x.nbytes
+        ours = seconds(lambda product=product: product.apply(x, out), 20)
+        np.testing.assert_allclose(download(out), expected, atol=1e-12 * abs(expected).max())
+        share = moved / ours / bandwidth
+        print(f"  {storage}  {ours * 1e3:.3f} ms, {moved / 1e9:.2f} GB, {share:.0%} of a copy, {theirs / ours:.2f}x")
+
+
+def compare_dense(order):
+    """The matrix is on its device already."""
+    full, times = gallery.dominant_dense(order), []
+    exact = np.random.default_rng(0).uniform(0, order, order)
+    for backend in map(choose_backend, ("cpu", "gpu")):
+        settings = Settings(method="cg", preconditioner="none", format="dense", rtol=1e-7)
+        solver, b = (
+            Solver(BlockMatrix.from_scipy(backend, full), settings, Structure(symmetric=True)),
+            backend.upload(full @ exact),
+        )
+        times.append(seconds(lambda solver=solver, b=b: solver.solve(b), 3))
+    steps = solver.solve(b).iterations
+    cpu, gpu = (1e3 * value for value in times)
+    print(f"  {order:5}  {steps} steps, CPU {cpu:.2f} ms, GPU {gpu:.2f} ms, {cpu / gpu:.2f}x")
+
+
+if __name__ == "__main__":
+    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+    compare_sparse()
+    print(f"dense CG, beside {THREADS} CPU thread(s)")
+    for size in ORDERS:
+        compare_dense(size)
