@@ -15,7 +15,7 @@ from dgfem.pipeline import execute
 from dgfem.study.running import finish_study, run_study
 
 CASE = Path(__file__).parents[1] / "cases" / "inclusion.yaml"
-PENALTIES = np.geomspace(500, 1e5, 10).round().tolist()
+PENALTIES = np.geomspace(1e3, 1e5, 10).round().tolist()
 
 
 def timed(work):

@@ -9,7 +9,6 @@ import dgfem
 import hybridsolve
 from hybridsolve import gallery, inverses
 from hybridsolve.backend import choice, cuda_source
-from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.backend.kernel import Kernel, SizedKernel
 from hybridsolve.direct.tile_store import Window
 from models import CELLS, cantilever, difference, run
@@ -25,16 +24,8 @@ def kernel_names():
     return names
 
 
-def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch):
+def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch, launches):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    launches, launch = set(), CpuBackend.launch
-
-    def record(backend, kernel, count, *arguments, lanes=1):
-        launches.add((kernel, cuda_source.signature(arguments)))
-        assert all(argument.flags.c_contiguous for argument in arguments if getattr(argument, "ndim", 0))
-        launch(backend, kernel, count, *arguments, lanes=lanes)
-
-    monkeypatch.setattr(CpuBackend, "launch", record)
     run(cantilever("quad", 16), "cpu", "solver.method=cg", "discretization.dirichlet=strong")
     run(cantilever("quad", 2), "cpu", "solver.preconditioner=jacobi")
     run(cantilever("quad", 4), "cpu", "solver.method=cg", "discretization.penalty=20")

@@ -13,11 +13,11 @@ from dgfem.assembly.stability import proven_strength
 from dgfem.assembly.system import System
 from dgfem.errors import point_text
 from dgfem.fields.displacement import Displacement
-from dgfem.fields.integrals import ExactSamples, error_norms, strain_energy
+from dgfem.fields.integrals import NearbyErrors, error_norms, strain_energy
 from dgfem.fields.nodal import nodal_fields
 from dgfem.fields.probes import Location, Probe, read_probe
 from dgfem.mesh.cell_types import Array
-from hybridsolve.backend.base import Backend
+from hybridsolve.backend.base import Backend, download
 from hybridsolve.solver import Solution, Solver
 
 CRITICAL_MARGIN = 1.5
@@ -75,11 +75,17 @@ class Response:
     def probes(self, locations: dict[str, Location]) -> dict[str, Probe]:
         return {name: read_probe(self._field, location) for name, location in locations.items()}
 
-    def errors(self, samples: ExactSamples | None = None) -> dict[str, float] | None:
+    def errors(self, nearby: NearbyErrors | None = None) -> dict[str, float] | None:
         if not (exact := self._case.exact):
             return None
-        l2, energy = error_norms(self._field, samples or ExactSamples(self._field.space, exact.displacement))
+        l2, energy = nearby.norms(self._field) if nearby else error_norms(self._field, exact.displacement)
         return {"l2": l2, "energy": energy * self._case.thickness**0.5}
+
+    def nearby_errors(self) -> NearbyErrors | None:
+        """Return what makes `errors` quick for other solutions in this space."""
+        if not (exact := self._case.exact):
+            return None
+        return NearbyErrors(self._field, exact.displacement, download(self._system.assembler.cell_blocks()))
 
     def reactions(self) -> dict[str, list[float]]:
         names = self._system.problem.supports.names

@@ -23,7 +23,7 @@ from dgfem.assembly.system import System
 from dgfem.case.expression import AXES
 from dgfem.case.loading import Source
 from dgfem.case.model import Case
-from dgfem.fields.integrals import ExactSamples
+from dgfem.fields.integrals import NearbyErrors
 from dgfem.mesh.mesh import Mesh
 from dgfem.study.rows import Row, thinned
 from dgfem.version import __version__
@@ -50,7 +50,7 @@ class Workbench:
         self._plan: Plan | None = None
         self._family: PenaltyFamily | None = None
         self._critical: float | None = None
-        self._exact: ExactSamples | None = None
+        self._errors: NearbyErrors | None = None
 
     def prepare(self, case: Case, stages: Stages) -> Plan:
         check_solver(case)
@@ -94,10 +94,10 @@ class Workbench:
         if number := conditioning.condition_number(system, stages):
             row.numbers["condition_number"] = number
         with stages.timing("output"):
-            if problem.case.exact and not self._exact:
-                self._exact = ExactSamples(problem.space, problem.case.exact.displacement, keep=bool(self._family))
             response = Response(system, solution.x)
-            row.numbers |= {f"{name}_error": error for name, error in (response.errors(self._exact) or {}).items()}
+            if self._family and not self._errors:
+                self._errors = response.nearby_errors()
+            row.numbers |= {f"{name}_error": error for name, error in (response.errors(self._errors) or {}).items()}
             row.numbers |= _solver_cells(system, SolverReport.of_solution(solution), stages)
             row.numbers |= {"format": solution.settings.format, "strain_energy": response.strain_energy()}
             for name, probe in response.probes(plan.probes).items():

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from dgfem.assembly.assembler import Assembler
 from dgfem.case.model import Case
 from dgfem.cli.app import app
+from dgfem.pipeline import execute
 from dgfem.study import plots
 from dgfem.study.plan import plan_study
 from dgfem.study.workbench import Workbench
@@ -74,7 +75,7 @@ def test_a_sweep_shares_its_work_and_equals_separate_runs(monkeypatch, device, d
         *(f"--set={each}" for each in common),
     )
     assert "unstable (1)" in study(CASES / "inclusion.yaml", *options)
-    assert (len(assemblies), len(coarsenings)) == (2, 1)
+    assert (len(assemblies), len(coarsenings)) == (3, 1)  # A0, J, and the error norm
     unstable, *rows = table()
     assert list(unstable)[:7] == [
         *("discretization.penalty", "status", "unknowns", "iterations", "condition_number", "l2_error", "energy_error")
@@ -87,6 +88,17 @@ def test_a_sweep_shares_its_work_and_equals_separate_runs(monkeypatch, device, d
         assert float(row["l2_error"]) == pytest.approx(alone.load_cases["default"].errors["l2"], rel=1e-6)
         rim = alone.load_cases["default"].probes["rim"].displacement[0]
         assert float(row["probes.rim.displacement.x"]) == pytest.approx(rim, rel=1e-6)
+
+
+@pytest.mark.usefixtures("_no_plots")
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_sweeps_error_norms_are_those_of_separate_runs(case, degree):
+    shutil.copy(MESHES / "mixed_tri_quad.msh", "plate.msh")
+    common = "model=plane_strain", "materials=[{E: 1, nu: 0.49}]", "exact.displacement=[x * y, sin(x)]", "study=null"
+    common = *common, f"discretization.degree={degree}"
+    study(case, "--vary", "discretization.penalty_factor=1,30", *(f"--set={each}" for each in common))
+    errors = execute(case, None, "cpu", [*common, "discretization.penalty_factor=30"]).load_cases["default"].errors
+    assert [column("l2_error")[1], column("energy_error")[1]] == pytest.approx(list(errors.values()), rel=1e-8)
 
 
 def test_plots_suit_what_was_varied_and_replace_only_earlier_plots(tmp_path):

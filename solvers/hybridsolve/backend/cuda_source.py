@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hybridsolve.backend.kernel import Kernel
 
 THREADS_PER_BLOCK = 128
 OPTIONS = ("--std=c++17",)
 
-_C_TYPES = {"d": "double*", "i": "int*", "B": "unsigned char*", int: "long long", float: "double"}
+_C_TYPES = {"d": "double*", "i": "int*", "B": "unsigned char*", int: "long long", float: "double", np.float64: "double"}
 
 
 def signature(arguments: tuple[Any, ...]) -> tuple[str, ...]:
