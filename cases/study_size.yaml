@@ -13,7 +13,7 @@ exact:
   displacement:
     - x * min(1, (1 + 80000 / (x**2 + y**2)) / 3201)
     - y * min(1, (1 + 80000 / (x**2 + y**2)) / 3201)
-solver: {condition_number: true}
+solver: {method: cg, condition_number: true}
 study:
   vary:
     discretization.method: [continuous, sipg]

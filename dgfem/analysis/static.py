@@ -13,7 +13,7 @@ from dgfem.assembly.stability import proven_strength
 from dgfem.assembly.system import System
 from dgfem.errors import point_text
 from dgfem.fields.displacement import Displacement
-from dgfem.fields.integrals import NearbyErrors, error_norms, strain_energy
+from dgfem.fields.integrals import ERROR_EXTRA_DEGREE, NearbyErrors, error_norms, strain_energy
 from dgfem.fields.nodal import nodal_fields
 from dgfem.fields.probes import Location, Probe, read_probe
 from dgfem.mesh.cell_types import Array
@@ -85,7 +85,8 @@ class Response:
         """Return what makes `errors` quick for other solutions in this space."""
         if not (exact := self._case.exact):
             return None
-        return NearbyErrors(self._field, exact.displacement, download(self._system.assembler.cell_blocks()))
+        stiffness = download(self._system.assembler.cell_blocks(ERROR_EXTRA_DEGREE))
+        return NearbyErrors(self._field, exact.displacement, stiffness)
 
     def reactions(self) -> dict[str, list[float]]:
         names = self._system.problem.supports.names

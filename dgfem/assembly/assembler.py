@@ -26,12 +26,7 @@ class Assembler:
         self.cell_materials = upload(materials.index)
         self._law = self.cell_materials, upload(materials.tensor(mesh.dimension)), upload(materials.volumetric)
         self._mesh = upload(mesh.geometry), mesh.geometry.shape[1], space.nodes_per_cell
-        self._cells = (
-            upload(cells.kind_index),
-            upload(cells.point_counts),
-            cells.weights.shape[1],
-            upload(cells.weights),
-        )
+        self._kinds = upload(cells.kind_index)
         self._sides = (
             *(upload(mesh.type_index), upload(mesh.orientation), mesh.sides_per_cell, sides.orientations),
             *(len(sides.weights), upload(sides.weights), upload(sides.normals), upload(sides.basis.map_gradients)),
@@ -46,7 +41,7 @@ class Assembler:
             self._count,
             *(
                 *self._mesh,
-                *self._cells,
+                *self._rules(cells),
                 *map(upload, (cells.basis.values, cells.basis.gradients, cells.basis.map_gradients)),
             ),
             *(upload(constants), *self._sides, self.measures, self._divergence, self.node_volumes),
@@ -62,14 +57,15 @@ class Assembler:
         """Return the (cell, unknown) mean of each basis function's divergence, on the host."""
         return take_rows(self.backend, self._divergence, cells)
 
-    def cell_blocks(self) -> Array:
+    def cell_blocks(self, extra_degree: int = 0) -> Array:
         """Return the (cell, unknown, unknown) integrals over the cells."""
-        upload, basis, dimension = self.backend.upload, self._cell_tables.basis, self.space.mesh.dimension
+        tables = CellTables(self.space, extra_degree=extra_degree) if extra_degree else self._cell_tables
+        upload, basis, dimension = self.backend.upload, tables.basis, self.space.mesh.dimension
         blocks = self.backend.empty((self._count, self.space.block_order, self.space.block_order))
         self.backend.launch(
             kernels.cell_terms[dimension, self.space.components],
             self._count,
-            *(*self._mesh, *self._cells, upload(basis.gradients), upload(basis.map_gradients)),
+            *(*self._mesh, *self._rules(tables), upload(basis.gradients), upload(basis.map_gradients)),
             *(*self._law, self._divergence, blocks),
             lanes=self._lanes,
         )
@@ -82,8 +78,8 @@ class Assembler:
         self.backend.launch(
             kernels.mass_terms[space.mesh.dimension, space.components],
             self._count,
-            *(*self._mesh, self._cells[0], upload(tables.point_counts), tables.weights.shape[1]),
-            *map(upload, (tables.weights, tables.basis.values, tables.basis.map_gradients)),
+            *(*self._mesh, *self._rules(tables)),
+            *map(upload, (tables.basis.values, tables.basis.map_gradients)),
             *(self.cell_materials, upload(self.materials.density), blocks),
             lanes=self._lanes,
         )
@@ -108,6 +104,10 @@ class Assembler:
             lanes=self._lanes,
         )
         return matrix
+
+    def _rules(self, tables: CellTables) -> tuple[Array, Array, int, Array]:
+        upload = self.backend.upload
+        return self._kinds, upload(tables.point_counts), tables.weights.shape[1], upload(tables.weights)
 
     def add_blocks(self, matrix: BlockMatrix, rows: Array, columns: Array, blocks: Array) -> None:
         """Add host blocks to the discontinuous matrix, at pairs of cells that are equal or neighbours."""

@@ -47,9 +47,11 @@ class CellTables:
     `for_mass` makes it exact for products of values, which on a simplex takes two degrees more.
     """
 
-    def __init__(self, space: Space, for_mass: bool = False) -> None:
+    def __init__(self, space: Space, for_mass: bool = False, extra_degree: int = 0) -> None:
         kinds, self.kind_index = space.kinds
-        rules = [cell_rule(kind, 2 * (degree + (for_mass and kind.is_simplex))) for kind, degree in kinds]
+        rules = [
+            cell_rule(kind, 2 * (degree + (for_mass and kind.is_simplex)) + extra_degree) for kind, degree in kinds
+        ]
         self.basis = Tabulation.at(space, [(kind[0], rule[0]) for kind, rule in zip(kinds, rules, strict=True)])
         self.point_counts = np.array([len(weights) for _, weights in rules], np.int32)
         self.weights = np.array([np.pad(weights, (0, self.point_counts.max() - len(weights))) for _, weights in rules])

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from dgfem.study import style
 from dgfem.study.axes import PENALTY_KEYS, Axis, axes_of, curves, is_number
 from dgfem.study.rows import Row
+from dgfem.study.solver_plots import plot_histories, plot_times
 
-MOST_CURVES, MOST_BARS, MOST_PANELS = 40, 60, 6
-"""Beyond these a figure cannot be read, and is not drawn; or only its first panels are."""
+MOST_CURVES, MOST_BARS = 40, 60
+"""Beyond these a figure cannot be read, and is not drawn."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,8 @@ def write_plots(folder: Path, rows: Sequence[Row]) -> None:
                 for name, quantities in _figures(rows, axis).items():
                     _curve_figure(folder, name, quantities, rows, axis, [other for other in axes if other != axis])
         if any(axis.kind == "choice" for axis in axes) and len(rows) <= MOST_BARS and any(row.ok for row in rows):
-            _time_bars(folder / "times.png", rows, axes)
-        if 0 < sum(bool(row.history) for row in rows) <= MOST_CURVES:
-            _histories(folder / "residuals.png", rows, axes)
+            plot_times(folder / "times.png", rows, axes)
+        plot_histories(folder / "residuals.png", rows, axes)
 
 
 def _figures(rows: Sequence[Row], axis: Axis) -> dict[str, list[Quantity]]:
@@ -70,9 +71,9 @@ def _figures(rows: Sequence[Row], axis: Axis) -> dict[str, list[Quantity]]:
             ],
         }
     figures = {
-        name: [q for q in panels if any(q.of(row) is not None for row in rows)] for name, panels in figures.items()
+        name: [q for q in panels if sum(q.of(row) is not None for row in rows) > 1] for name, panels in figures.items()
     }
-    return {name: panels[:MOST_PANELS] for name, panels in figures.items() if panels}
+    return {name: panels[: style.MOST_PANELS] for name, panels in figures.items() if panels}
 
 
 def _is_solver_key(key: str) -> bool:
@@ -133,7 +134,7 @@ def _curve_figure(
         if axis.key in PENALTY_KEYS:
             _mark_critical(panel, rows, axis, others)
     stem = re.sub(r"\W+", "_", column or axis.name, flags=re.ASCII)[:60]
-    style.save(figure, folder / f"{name}_vs_{stem}.png", panels[0])
+    style.save(figure, folder / f"{name}_vs_{stem}.png", panels)
 
 
 def _draw_curves(
@@ -145,7 +146,7 @@ def _draw_curves(
     others: list[Axis],
     rates: bool,
 ) -> None:
-    heights = []
+    heights, orders = [], {}
     for curve in curves(rows, axis.key).values():
         look, name = style.look(curve[0], rows, others), style.label(curve[0], others)
         found = [(position(row), height, row) for row in curve if (height := quantity.of(row)) is not None]
@@ -158,9 +159,9 @@ def _draw_curves(
             )
         if rates and len(points) > 1 and points[0][0] < points[1][0] and min(points[0][1], points[1][1]) > 0:
             (h, error), (coarser, larger) = points[:2]
-            middle, rate = (math.sqrt(h * coarser), math.sqrt(error * larger)), math.log(larger / error, coarser / h)
-            offset = {"xytext": (4, -4), "textcoords": "offset points", "va": "top"}
-            panel.annotate(f"rate {rate:.2f}", middle, color=look["color"], fontsize=8, **offset)
+            orders[Line2D([], [], **look)] = f"{math.log(larger / error, coarser / h):.2f}"
+    if orders:
+        panel.legend(orders, orders.values(), title="observed rate", loc="lower right", ncols=1 + len(orders) // 6)
     style.choose_scale(panel, "y", heights, quantity.always_log)
     if quantity.columns[0] in ("iterations", "setup_time") and panel.get_yscale() == "linear":
         panel.set_ylim(0, 1.15 * max(heights, default=1.0) or None)
@@ -190,45 +191,3 @@ def _mark_critical(panel: Axes, rows: Sequence[Row], axis: Axis, others: list[Ax
         left, right = panel.get_xlim()
         panel.axvspan(left, min(value for value, _ in marks.values()), color="#b00020", alpha=0.06, linewidth=0)
         panel.set_xlim(left, right)
-
-
-def _time_bars(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
-    figure, (panel,) = style.panels(height=1.0 + 0.27 * len(rows))
-    figure.set_figwidth(8)
-    setups, solves = ([row.numbers[name] if row.ok else 0.0 for row in rows] for name in ("setup_time", "solve_time"))
-    totals, places = [setup + solve for setup, solve in zip(setups, solves, strict=True)], range(len(rows))
-    panel.barh(places, setups, 0.7, color=style.COLORS[4], label="setup")
-    bars = panel.barh(places, solves, 0.7, left=setups, color=style.COLORS[0], label="solve")
-    notes = [
-        f"{total:.3g} s" + f", {row.numbers['iterations']:,} iterations" * bool(row.numbers["iterations"])
-        if row.ok
-        else row.status.partition(":")[0]
-        for row, total in zip(rows, totals, strict=True)
-    ]
-    solved = [total for total in totals if total > 0]
-    if solved and max(solved) > 30 * min(solved):
-        panel.set(xscale="log", xlim=(min(solved) / 3, max(solved) * (max(solved) / min(solved) * 3) ** 0.55))
-    elif solved:
-        panel.set_xlim(0, 1.55 * max(solved))
-    for bar, note, total in zip(bars, notes, totals, strict=True):
-        end = max(total, panel.get_xlim()[0]), bar.get_y() + bar.get_height() / 2
-        panel.annotate(note, end, xytext=(4, 0), textcoords="offset points", va="center", fontsize=8)
-    panel.set_yticks(places, [style.label(row, axes) for row in rows], fontsize=9)
-    panel.set(xlabel="time (s)", ylim=(len(rows) - 0.4, -0.6))
-    panel.grid(False, axis="y")
-    style.save(figure, path, panel)
-
-
-def _histories(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
-    figure, (panel,) = style.panels()
-    iterated = [row for row in rows if row.history]
-    lengths = [row.history[-1][0] for row in iterated]
-    logarithmic = max(lengths) > 20 * min(lengths)
-    for row in iterated:
-        points = [(step, residual) for step, residual in row.history[logarithmic:] if residual > 0] or [(1, math.nan)]
-        name = style.label(row, axes) + " (failed)" * (not row.ok)
-        panel.plot(*zip(*points, strict=True), label=name, markevery=[-1], **style.look(row, iterated, axes))
-    panel.set(xlabel="iteration", ylabel="relative residual", yscale="log", xscale="log" if logarithmic else "linear")
-    if not logarithmic:
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    style.save(figure, path, panel)

@@ -28,7 +28,7 @@ SETTINGS = {
     "lines.linewidth": 1.4,
     "savefig.dpi": 200,
 }
-LONGEST_LABEL = 70
+LONGEST_LABEL, MOST_PANELS = 70, 6
 WIDE_RANGE = 8.0
 """Positive numbers that span this ratio get a logarithmic axis."""
 
@@ -50,6 +50,8 @@ def _phrase(row: Row, axis: Axis) -> str:
         return f"{row.numbers['cells']:,} cells"
     if isinstance(value, dict) and axis.key.startswith(("solver", "discretization")):
         return _words(value)
+    if (axis.name, value) == ("preconditioner", "none"):
+        return "no preconditioner"
     if isinstance(value, str) and value not in ("auto", "none") and not axis.key.startswith(("loads", "supports")):
         return value
     return f"{'η' if axis.name == 'penalty' else axis.name.replace('_', ' ')} = {value_text(value)}"
@@ -76,8 +78,9 @@ def look(row: Row, rows: Sequence[Row], axes: Sequence[Axis]) -> dict[str, Any]:
     return {
         "color": COLORS[main % len(COLORS)],
         "marker": MARKERS[(main + main // len(COLORS) + dash // len(DASHES)) % len(MARKERS)],
-        "linestyle": DASHES[dash % len(DASHES)],
-        "markerfacecolor": "white" if dash % 2 else None,
+        "linestyle": DASHES[(dash if others else main % 2) % len(DASHES)],
+        "markerfacecolor": "none" if (dash if others else main) % 2 else None,
+        "markersize": 5 if others else 5 + 3 * (main % 2),  # a ring leaves a coinciding curve's dots in sight
     }
 
 
@@ -107,9 +110,12 @@ def _tick(value: float) -> str:
     return rf"${float(digits):g}\times10^{{{int(power)}}}$"
 
 
-def save(figure: Figure, path: Path, legend_of: Axes | None = None) -> None:
-    """The legend stands beside the panels, where it hides nothing."""
-    if legend_of and (entries := legend_of.get_legend_handles_labels())[0]:
-        names = [textwrap.fill(name, 40) for name in entries[1]]
-        figure.legend(entries[0], names, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(names) // 20)
+def save(figure: Figure, path: Path, panels: Sequence[Axes]) -> None:
+    """One legend stands beside the panels, where it hides nothing."""
+    entries = {
+        name: handle for panel in panels for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        names = [textwrap.fill(name, 48) for name in entries]
+        figure.legend(entries.values(), names, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(names) // 20)
     figure.savefig(path, bbox_inches="tight", metadata={"Software": None})
