@@ -9,6 +9,7 @@ from dgfem.mesh import topology
 from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes, node_numbers
 from dgfem.mesh.mapping import batches, determinant, differentiate, interpolate
 from dgfem.mesh.mesh import CellBlock, Group, Mesh, RawMesh
+from dgfem.mesh.node_groups import with_node_groups
 
 FLAT = 1e-12
 """A cell whose Jacobian determinant is this small, beside its size to the power of its dimension, has no volume."""
@@ -61,9 +62,14 @@ def check_mesh(raw: RawMesh, max_order: int = 2) -> Mesh:
         boundaries=[replace(group, members=np.sort(renumber(group.members))) for group in boundaries],
         other_groups=raw.other_groups | loose_groups,
         straightened=raw.straightened or order < given_degree,
+        vertex_groups=[],
+        edge_groups=[],
+        warnings=raw.warnings,
     )
     _check_sides(mesh)
-    return mesh
+    vertex_of = np.full(len(raw.points), -1)
+    vertex_of[old_vertices[firsts]] = np.arange(len(firsts))
+    return with_node_groups(mesh, raw, vertex_of)
 
 
 def _stack(arrays: list[Array], padding: int | None) -> Array:

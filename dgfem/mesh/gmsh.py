@@ -59,8 +59,12 @@ def read_gmsh(path: Path) -> RawMesh:
             raw.regions.append(Group(name, np.unique(np.concatenate([np.empty(0, int), *pieces])), number))
         elif own_dimension == dimension - 1 and all(piece.shape[1] == corners for piece in pieces):
             raw.boundaries.append(Group(name, np.concatenate([np.empty((0, corners), int), *pieces]), number))
+        elif own_dimension == 1:
+            raw.edge_groups.append(Group(name, np.concatenate([np.empty((0, 2), int), *pieces]), number))
+        elif own_dimension == 0:
+            raw.vertex_groups.append(Group(name, np.concatenate([np.empty((0, 1), int), *pieces]).ravel(), number))
         else:
-            raw.other_groups[name] = {0: "points", 1: "edges"}.get(own_dimension, "elements that fit no cell")
+            raw.other_groups[name] = "elements that fit no cell"
     return raw
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dgfem.errors import InputError, Key, suggest
+from dgfem.errors import InputError, Key, point_text, suggest
 from dgfem.mesh.cell_types import Array, CellType, lagrange_nodes
 
 
@@ -22,11 +22,20 @@ class CellBlock:
 
 @dataclass(frozen=True)
 class Group:
-    """A named set: cell numbers for a region, counted through all blocks; (facet, corner) points for a boundary."""
+    """A named set. In a raw mesh, cells are counted through all blocks, and a boundary has (facet, corner) points."""
 
     name: str
     members: Array
     number: int | None = None
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where a support acts: sorted sides, (edge, 2) vertices, and single vertices."""
+
+    sides: Array
+    edges: Array
+    vertices: Array
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,18 @@ class RawMesh:
     regions: list[Group] = field(default_factory=list)
     boundaries: list[Group] = field(default_factory=list)
     other_groups: dict[str, str] = field(default_factory=dict)
-    """The name of each group that is neither, and what it holds."""
+    """The name of each group that does not fit the cells, and what it holds."""
     straightened: bool = False
     """Whether straight facets are known to stand for curved ones."""
+    vertex_groups: list[Group] = field(default_factory=list)
+    """Members are points."""
+    edge_groups: list[Group] = field(default_factory=list)
+    """In 3D; members are (edge, 2) points."""
+    node_sets: list[Group] = field(default_factory=list)
+    """Members are points. Checking finds the facets, edges and vertices that they stand for."""
+    between: Array | None = None
+    """(point, 2): the points that a second-order node lies midway between, and -1 for other points."""
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +94,12 @@ class Mesh:
     """Members are sides; an interior facet has both of its own."""
     other_groups: dict[str, str]
     straightened: bool
+    vertex_groups: list[Group]
+    """Members are vertices."""
+    edge_groups: list[Group]
+    """In 3D; members are (edge, 2) vertices, the lower first."""
+    warnings: list[str]
+    """What was mended or looks unintended."""
 
     @property
     def dimension(self) -> int:
@@ -109,16 +133,50 @@ class Mesh:
         return corners
 
     def select(self, kind: str, names: list[str], key: Key) -> Array:
-        """Return the members of these groups of one `kind`, region or boundary. A name wins over a number."""
-        groups, others = (self.regions, self.boundaries) if kind == "region" else (self.boundaries, self.regions)
+        """Return the members of these groups of one `kind`, region or boundary. A name wins over a number.
+
+        A boundary whose group reaches beyond its facets, as a node set may, is refused: see `select_places`.
+        """
         found = []
         for name in names:
-            matches = [g for g in groups if g.name == name] or [g for g in groups if str(g.number) == name]
-            if not matches:
-                misfits = self.other_groups | {g.name: "facets" if kind == "region" else "cells" for g in others}
-                cause = f"'{name}' is a group of {misfits[name]}, not a" if name in misfits else f"'{name}' is no"
-                raise InputError(f"{cause} {kind} of this mesh; {suggest(name, (g.name for g in groups))}", key)
-            if not any(len(group.members) for group in matches):
-                raise InputError(f"{kind} '{name}' is empty in the mesh file; correct the group and save again", key)
-            found += [group.members for group in matches]
+            groups = self._named(kind, [self.regions if kind == "region" else self.boundaries], name, key)[0]
+            found += [group.members for group in groups]
+            if kind == "boundary" and (rest := self._off_facets(self.select_places([name], key))).size:
+                raise InputError(
+                    f"'{name}' holds nodes that are on none of its facets, as at {point_text(self.points[rest[0]])}; "
+                    "name a group of whole facets, or choose them with 'where'",
+                    key,
+                )
         return np.unique(np.concatenate(found))
+
+    def select_places(self, names: list[str], key: Key) -> Places:
+        """Return all that the boundaries, edge groups and vertex groups of these names hold."""
+        tiers = [self.boundaries, self.edge_groups, self.vertex_groups]
+        found: list[list[Array]] = [[np.empty(shape, np.int64)] for shape in (0, (0, 2), 0)]
+        for name in names:
+            for members, groups in zip(found, self._named("boundary", tiers, name, key), strict=True):
+                members += [group.members for group in groups]
+        sides, edges, vertices = map(np.concatenate, found)
+        return Places(np.unique(sides), np.unique(edges, axis=0), np.unique(vertices))
+
+    def _off_facets(self, places: Places) -> Array:
+        return np.setdiff1d(np.r_[places.edges.ravel(), places.vertices], self.side_corners(places.sides))
+
+    def _named(self, kind: str, tiers: list[list[Group]], name: str, key: Key) -> list[list[Group]]:
+        """Return the groups of this name in each tier. Numbers repeat between dimensions, so the first tier has it."""
+        matches = [[g for g in tier if g.name == name != str(g.number)] for tier in tiers]
+        # A part of the group fits no cell, and the rest must not pass for the whole.
+        is_partial = kind == "boundary" and name in self.other_groups and any(matches)
+        for index, tier in enumerate(tiers):
+            if not any(matches):
+                matches[index] = [group for group in tier if str(group.number) == name]
+        if is_partial or not any(matches):
+            holders = {"points": self.vertex_groups, "edges": self.edge_groups}
+            holders |= {"facets": self.boundaries} if kind == "region" else {"cells": self.regions}
+            misfits = {g.name: what for what, groups in holders.items() for g in groups} | self.other_groups
+            cause = f"'{name}' is a group of {misfits[name]}, not a" if name in misfits else f"'{name}' is no"
+            choices = dict.fromkeys(group.name for tier in tiers for group in tier if group.name != name)
+            raise InputError(f"{cause} {kind} of this mesh; {suggest(name, choices)}", key)
+        if not any(len(group.members) for groups in matches for group in groups):
+            raise InputError(f"{kind} '{name}' is empty in the mesh file; correct the group and save again", key)
+        return matches

@@ -7,7 +7,7 @@ import numpy as np
 
 from dgfem.mesh.cell_types import TETRA, Array, CellType, facet_nodes, lagrange_basis, lagrange_nodes, node_numbers
 from dgfem.mesh.mapping import interpolate
-from dgfem.mesh.mesh import CellBlock, Mesh, RawMesh
+from dgfem.mesh.mesh import CellBlock, Group, Mesh, RawMesh
 from dgfem.mesh.topology import shared_nodes
 
 SHUFFLE_SEED = 0
@@ -37,12 +37,21 @@ def shuffled(raw: RawMesh) -> RawMesh:
         blocks.append(CellBlock(kind[0], new_point[vertices], curved, labels))
         old_cells.append(cells[order])
     new_cell = np.argsort(np.concatenate(old_cells))
+    old_point = np.argsort(new_point)
+
+    def renumbered(groups: list[Group]) -> list[Group]:
+        return [replace(group, members=new_point[group.members]) for group in groups]
+
     return replace(
         raw,
-        points=raw.points[np.argsort(new_point)],
+        points=raw.points[old_point],
         blocks=blocks,
         regions=[replace(group, members=new_cell[group.members]) for group in raw.regions],
-        boundaries=[replace(group, members=new_point[group.members]) for group in raw.boundaries],
+        boundaries=renumbered(raw.boundaries),
+        vertex_groups=renumbered(raw.vertex_groups),
+        edge_groups=renumbered(raw.edge_groups),
+        node_sets=renumbered(raw.node_sets),
+        between=None if raw.between is None else np.r_[new_point, -1][raw.between[old_point]],
     )
 
 
@@ -70,6 +79,10 @@ def refined(mesh: Mesh) -> RawMesh:
             pieces.append(corners.reshape(-1, corners.shape[2]))
         return np.concatenate(pieces)
 
+    new_vertex = np.empty(len(mesh.points), np.int64)
+    for cell_type, cells in mesh.by_type():
+        new_vertex[mesh.cells[cells, : len(cell_type.corners)]] = numbers[cells, : len(cell_type.corners)]
+
     siblings = np.arange(2**mesh.dimension)
     return RawMesh(
         points,
@@ -77,7 +90,26 @@ def refined(mesh: Mesh) -> RawMesh:
         [replace(group, members=(first_child[group.members, None] + siblings).ravel()) for group in mesh.regions],
         [replace(group, members=child_facets(group.members)) for group in mesh.boundaries],
         mesh.other_groups,
+        vertex_groups=[replace(group, members=new_vertex[group.members]) for group in mesh.vertex_groups],
+        edge_groups=_halved_edge_groups(mesh, numbers, new_vertex),
+        warnings=mesh.warnings,
     )
+
+
+def _halved_edge_groups(mesh: Mesh, numbers: Array, new_vertex: Array) -> list[Group]:
+    """`numbers` are each cell's second-order nodes, which become the new vertices."""
+    if not mesh.edge_groups:
+        return []
+    (cell_type,), weights = mesh.cell_types, np.array([len(mesh.points), 1])
+    keys = (np.sort(mesh.cells[:, np.array(cell_type.edges)], axis=2) @ weights).ravel()
+    by_key, groups = np.argsort(keys), []
+    for group in mesh.edge_groups:
+        cells, edges = np.divmod(
+            by_key[np.searchsorted(keys, group.members @ weights, sorter=by_key)], len(cell_type.edges)
+        )
+        middles = numbers[cells, len(cell_type.corners) + edges]
+        groups.append(replace(group, members=np.column_stack([new_vertex[group.members].ravel(), middles.repeat(2)])))
+    return groups
 
 
 @cache

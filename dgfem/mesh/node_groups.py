@@ -1,0 +1,138 @@
+"""Groups of points and edges on a checked mesh, and the facets, edges and vertices that a node set stands for."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse
+
+from dgfem.errors import point_text
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.mesh import Group, Mesh, RawMesh
+
+
+def with_node_groups(mesh: Mesh, raw: RawMesh, vertex_of: Array) -> Mesh:
+    """Return the mesh with the raw one's vertex groups, edge groups and node sets.
+
+    `vertex_of` gives each raw point's vertex, or -1.
+    """
+    mesh = replace(mesh, boundaries=[*mesh.boundaries], vertex_groups=[], edge_groups=[])
+    finder = _Finder(mesh, raw, vertex_of)
+    for group in raw.vertex_groups:
+        if (loose := group.members[vertex_of[group.members] < 0]).size:
+            mesh.other_groups[group.name] = finder.describe_loose(loose[0])
+        else:
+            mesh.vertex_groups.append(replace(group, members=np.unique(vertex_of[group.members])))
+    for group in raw.edge_groups:
+        ends = vertex_of[group.members]
+        keys = finder.edge_keys(ends)
+        if (loose := group.members[~np.isin(keys, finder.edges_at(ends[ends >= 0]))]).size:
+            place = point_text(raw.points[loose[0]].mean(axis=0))
+            mesh.other_groups[group.name] = f"lines of which some, as at {place}, are edges of no cell"
+        else:
+            mesh.edge_groups.append(replace(group, members=finder.edge_ends(np.unique(keys))))
+    surfaces = {group.name: group.members for group in mesh.boundaries}
+    for group in raw.node_sets:
+        _add_node_set(mesh, finder, group, surfaces.get(group.name))
+    return mesh
+
+
+def _add_node_set(mesh: Mesh, finder: "_Finder", group: Group, namesake: Array | None) -> None:
+    """`namesake` is the sides of a boundary of the same name, which keeps that name."""
+    nodes = np.unique(group.members)
+    vertices, ends = finder.vertex_of[nodes], finder.ends_of(nodes)
+    is_higher, unused = ends[:, 0] >= 0, nodes[(vertices < 0) & (ends[:, 0] < 0)]
+    vertices, higher = np.sort(vertices[vertices >= 0]), finder.edge_keys(ends[is_higher])
+    sides = finder.sides_within(vertices, higher)
+    rest = np.setdiff1d(vertices, mesh.side_corners(sides))
+    if namesake is not None and not rest.size and np.array_equal(sides, namesake):
+        return
+    name = group.name if namesake is None else f"{group.name}.nodes"
+    if sides.size or not nodes.size:
+        mesh.boundaries.append(Group(name, sides))
+    # Beside whole facets, a node of no cell is a leftover of meshing. Among points, it is one of those meant.
+    loose = np.r_[nodes[is_higher][~np.isin(ends[is_higher], vertices).all(axis=1)], unused[: 0 if sides.size else 1]]
+    if loose.size:
+        mesh.other_groups[name] = finder.describe_loose(loose[0])
+        return
+    if mesh.dimension == 3:
+        keys = finder.edges_at(rest)
+        edges = finder.edge_ends(keys)
+        whole = np.isin(edges, vertices).all(axis=1) & np.isin(edges, rest).any(axis=1) & ~finder.gaps(keys, higher)
+        if whole.any():
+            mesh.edge_groups.append(Group(name, edges[whole]))
+            rest = np.setdiff1d(rest, edges[whole])
+    if rest.size:
+        mesh.vertex_groups.append(Group(name, rest))
+
+
+class _Finder:
+    """Looks only at the cells round a group, so that many small groups cost no more than one large one."""
+
+    def __init__(self, mesh: Mesh, raw: RawMesh, vertex_of: Array) -> None:
+        self.mesh, self.raw, self.vertex_of = mesh, raw, vertex_of
+
+    @cached_property
+    def _cells_by_vertex(self) -> Array:
+        used = self.mesh.cells >= 0
+        indptr = np.r_[0, np.cumsum(used.sum(axis=1))]
+        return scipy.sparse.csr_array((np.ones(indptr[-1], bool), self.mesh.cells[used], indptr)).tocsc()
+
+    @cached_property
+    def _second_order_edges(self) -> Array:
+        return np.sort(self.edge_keys(self.ends_of(np.arange(len(self.vertex_of)))))
+
+    def cells_at(self, vertices: Array) -> Array:
+        return np.unique(self._cells_by_vertex[:, vertices].indices).astype(np.int64)
+
+    def ends_of(self, nodes: Array) -> Array:
+        """Return the two vertices that each second-order node lies between, and -1 for any other point."""
+        if self.raw.between is None:
+            return np.full((len(nodes), 2), -1)
+        return np.where(self.raw.between[nodes] < 0, -1, self.vertex_of[self.raw.between[nodes]])
+
+    def edge_keys(self, ends: Array) -> Array:
+        return ends.min(axis=-1).astype(np.int64) * len(self.mesh.points) + ends.max(axis=-1)
+
+    def edge_ends(self, keys: Array) -> Array:
+        return np.column_stack(np.divmod(keys, len(self.mesh.points)))
+
+    def edges_at(self, vertices: Array) -> Array:
+        """Return the keys of all edges of the cells that touch these vertices."""
+        cells = self.cells_at(vertices)
+        keys = [
+            self.edge_keys(self.mesh.cells[cells[places]][:, np.array(cell_type.edges)]).ravel()
+            for cell_type, places in self.mesh.by_type(cells)
+        ]
+        return np.unique(np.concatenate([np.empty(0, np.int64), *keys]))
+
+    def gaps(self, keys: Array, higher: Array) -> Array:
+        """Tell which edges have a middle node that a set lacks. A set with no middle node at all goes by corners."""
+        if not higher.size:
+            return np.zeros(keys.shape, bool)
+        known = self._second_order_edges
+        return (known[np.searchsorted(known, keys).clip(max=len(known) - 1)] == keys) & ~np.isin(keys, higher)
+
+    def sides_within(self, vertices: Array, higher: Array) -> Array:
+        """Return the exterior sides that a node set holds, and the interior ones if they can only be a sheet.
+
+        An interior facet may merely join nodes that are in the set for another reason: because it holds whole cells,
+        or the exterior facets at both ends.
+        """
+        mesh, cells = self.mesh, self.cells_at(vertices)
+        held = np.isin(mesh.cells[cells], np.r_[-1, vertices])
+        found = [np.empty(0, np.int64)]
+        for cell_type, places in mesh.by_type(cells):
+            rows, facets = np.nonzero(held[places][:, np.array(cell_type.facets)].all(axis=2))
+            found.append(cells[places[rows]] * mesh.sides_per_cell + facets)
+        sides = np.sort(np.concatenate(found))
+        if held.all(axis=1).any():
+            sides = sides[mesh.opposite.ravel()[sides] < 0]
+        corners = mesh.side_corners(sides)
+        whole = ~self.gaps(self.edge_keys(np.dstack([corners, np.roll(corners, 1, axis=1)])), higher).any(axis=1)
+        exterior = whole & (mesh.opposite.ravel()[sides] < 0)
+        return sides[exterior | (whole & ~np.isin(corners, corners[exterior]).all(axis=1))]
+
+    def describe_loose(self, node: int) -> str:
+        fault = "belong to no cell" if self.ends_of(np.array([node]))[0, 0] < 0 else "lie between the cells' corners"
+        return f"points of which some, as at {point_text(self.raw.points[node])}, {fault}"
