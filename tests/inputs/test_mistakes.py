@@ -56,7 +56,7 @@ def check_failure(case, arguments, status, message):
         ("nu: 0.3", "nu:0.3", "put a space after the colon"),
         ("left", "Left", "line 6: supports.0.boundary: 'Left' is no boundary of this mesh; did you mean 'left'?"),
         ("left", "body", "'body' is a group of cells, not a boundary"),
-        ("left", "probe", "'probe' is a group of points, not a boundary"),
+        ("left", "probe", "as at (1, 0.45), belong to no cell, not a boundary"),
         ("region: body", "region: steel", "'steel' is no region of this mesh; choose from body"),
         ("0.3", "0.5", "line 4: materials.0.nu: Poisson's ratio must lie above -1 and below 0.5"),
         ("2.1E+11", "-1", "materials.0.E: must be greater than 0"),
