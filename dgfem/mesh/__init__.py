@@ -1,1 +1,1 @@
-"""The checked mesh, its facet topology, the built-in shapes and the Gmsh reader."""
+"""The checked mesh, its facet topology, the built-in shapes and the readers."""

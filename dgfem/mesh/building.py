@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from dgfem.case.model import MeshSource
@@ -9,15 +10,22 @@ from dgfem.errors import InputError
 from dgfem.mesh import shapes, transforms
 from dgfem.mesh.cell_types import CELL_TYPES, CellType
 from dgfem.mesh.checking import check_mesh
-from dgfem.mesh.gmsh import read_gmsh
+from dgfem.mesh.contact import contact_warnings
 from dgfem.mesh.mesh import Mesh, RawMesh
+from dgfem.mesh.reading import read_mesh
 
 SizeCheck = Callable[[dict[CellType, int]], None]
 """Told how many cells of each type the mesh will have, before they are made; it raises to refuse them."""
 
 
-def build_mesh(source: MeshSource, folder: Path, degree: int, check_size: SizeCheck = lambda counts: None) -> Mesh:
-    """Read or generate the mesh for elements of this degree.
+def build_mesh(
+    source: MeshSource,
+    folder: Path,
+    degree: int,
+    check_size: SizeCheck = lambda counts: None,
+    given: RawMesh | None = None,
+) -> Mesh:
+    """Read or generate the mesh for elements of this degree. A `given` mesh stands for the source's file.
 
     Degree 1 gets straight cells: on curved ones it could not represent a rigid rotation.
     """
@@ -25,7 +33,7 @@ def build_mesh(source: MeshSource, folder: Path, degree: int, check_size: SizeCh
         return _finish(_generate(source, degree > 1, check_size), source, degree)
     path = folder / source.file
     try:
-        raw = read_gmsh(path)
+        raw = given or read_mesh(path)
         counts: dict[CellType, int] = {}
         for block in raw.blocks:
             children = 2 ** (block.cell_type.dimension * source.refine)
@@ -33,9 +41,10 @@ def build_mesh(source: MeshSource, folder: Path, degree: int, check_size: SizeCh
         check_size(counts)
         for _ in range(source.refine):
             raw = transforms.refined(check_mesh(raw))
-        return _finish(raw, source, degree)
+        mesh = _finish(raw, source, degree)
     except InputError as error:
-        raise error if error.key else InputError(f"{path}: {error}", ("mesh",)) from None
+        raise error if error.key else InputError(str(error) if given else f"{path}: {error}", ("mesh",)) from None
+    return replace(mesh, warnings=mesh.warnings + contact_warnings(mesh))
 
 
 def _finish(raw: RawMesh, source: MeshSource, degree: int) -> Mesh:

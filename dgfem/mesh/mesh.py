@@ -18,6 +18,8 @@ class CellBlock:
     curved: Array | None = None
     labels: Array | None = None
     """The cells' numbers in their file, for messages."""
+    listed_nodes: int | None = None
+    """How many nodes the file gives a second-order cell."""
 
 
 @dataclass(frozen=True)

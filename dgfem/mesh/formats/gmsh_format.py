@@ -11,6 +11,7 @@ import numpy as np
 
 from dgfem.errors import InputError
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.listing import PYRAMIDS, WEDGES, split_by, unsupported
 
 ELEMENTS = {
     15: ("point", 0, 1),
@@ -28,7 +29,7 @@ ELEMENTS = {
     12: ("hexahedron", 3, 27),
 }
 """Gmsh's element type: name, dimension, nodes."""
-_REFUSED = dict.fromkeys((6, 13, 18), "wedges (prisms)") | dict.fromkeys((7, 14, 19), "pyramids")
+_REFUSED = dict.fromkeys((6, 13, 18), WEDGES) | dict.fromkeys((7, 14, 19), PYRAMIDS)
 
 
 @dataclass(frozen=True)
@@ -133,10 +134,7 @@ def parse(content: bytes) -> GmshFile:
 
 def _node_count(gmsh_type: int) -> int:
     if gmsh_type not in ELEMENTS:
-        what = _REFUSED.get(gmsh_type, f"elements of Gmsh type {gmsh_type}")
-        raise InputError(
-            f"it holds {what}; use first- or second-order triangles, quadrilaterals, tetrahedra or hexahedra"
-        )
+        raise unsupported(_REFUSED.get(gmsh_type, f"elements of Gmsh type {gmsh_type}"))
     return ELEMENTS[gmsh_type][2]
 
 
@@ -177,7 +175,9 @@ def _nodes_22(numbers: _Numbers, count: int) -> tuple[Array, Array]:
         records = numbers.take([("tag", "<i4", 1), ("point", "<f8", 3)], count)
         return records["tag"].ravel().astype(np.int64), records["point"]
     rows = numbers.take("<f8", 4 * count).reshape(count, 4)
-    return rows[:, 0], rows[:, 1:]
+    if not (np.abs(rows[:, 0]) < 2**53).all():
+        raise ValueError
+    return rows[:, 0].astype(np.int64), rows[:, 1:]
 
 
 def _elements_22(values: Array, count: int, binary: bool) -> list[Elements]:
@@ -200,8 +200,8 @@ def _elements_22(values: Array, count: int, binary: bool) -> list[Elements]:
     blocks = []
     for gmsh_type, pieces in runs.items():
         rows = np.concatenate(pieces)
-        for group in np.unique(rows[:, 1]).tolist():
-            members = rows[rows[:, 1] == group]
+        for group, places in split_by(rows[:, 1]).items():
+            members = rows[places]
             blocks.append(Elements(gmsh_type, members[:, 0], members[:, 2:], (abs(group),) if group else ()))
     if sum(len(block.labels) for block in blocks) != count:
         raise ValueError

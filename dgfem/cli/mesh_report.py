@@ -1,0 +1,101 @@
+"""What `dgfem mesh` says of a file."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dgfem.errors import InputError, point_text
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.checking import check_mesh
+from dgfem.mesh.contact import contact_warnings
+from dgfem.mesh.mesh import Group, Mesh
+from dgfem.mesh.reading import read_mesh
+from dgfem.spaces.measures import cell_measures, cell_qualities, edge_length_range, side_measures
+
+MEASURE_NAMES = {1: "length", 2: "area", 3: "volume"}
+
+
+def describe_mesh(path: Path) -> dict[str, Any]:
+    """Return the content of `dgfem mesh --json`."""
+    try:
+        raw = read_mesh(path)
+        mesh = check_mesh(raw)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    cell_types: Counter[str] = Counter()
+    for block in raw.blocks:
+        cell_types[f"{block.cell_type.name}{block.listed_nodes or ''}"] += len(block.vertices)
+    measures, qualities, nodes = cell_measures(mesh), cell_qualities(mesh), mesh.geometry.reshape(-1, mesh.dimension)
+    worst = mesh.cells[qualities.argmin()]
+    return {
+        "dimension": mesh.dimension,
+        "cells": len(mesh.cells),
+        "cell_types": dict(cell_types),
+        "measure": float(measures.sum()),
+        "regions": {
+            name: {"count": len(cells), "measure": float(measures[cells].sum())}
+            for name, cells in _by_name(mesh.regions).items()
+        },
+        "boundaries": {name: _boundary(mesh, sides) for name, sides in _by_name(mesh.boundaries).items()},
+        "edge_groups": {name: {"count": len(edges)} for name, edges in _by_name(mesh.edge_groups).items()},
+        "point_groups": {name: {"count": len(points)} for name, points in _by_name(mesh.vertex_groups).items()},
+        "unusable_groups": mesh.other_groups,
+        "vertices": len(mesh.points),
+        "parts": int(mesh.part.max()) + 1,
+        "bounds": [nodes.min(axis=0).tolist(), nodes.max(axis=0).tolist()],
+        "edge_lengths": list(edge_length_range(mesh)),
+        "quality": {
+            "median": float(np.median(qualities)),
+            "worst": float(qualities.min()),
+            "worst_at": mesh.points[worst[worst >= 0]].mean(axis=0).tolist(),
+        },
+        "warnings": mesh.warnings + contact_warnings(mesh),
+    }
+
+
+def _by_name(groups: list[Group]) -> dict[str, Array]:
+    """Groups that share a name are selected together."""
+    merged: dict[str, Array] = {}
+    for group in groups:
+        earlier = merged.get(group.name)
+        merged[group.name] = group.members if earlier is None else np.unique(np.r_[earlier, group.members], axis=0)
+    return merged
+
+
+def _boundary(mesh: Mesh, sides: Array) -> dict[str, Any]:
+    once = sides[mesh.opposite.ravel()[sides] < sides]
+    return {"count": len(once), "measure": float(side_measures(mesh, once).sum())}
+
+
+def mesh_text(report: dict[str, Any]) -> str:
+    dimension, quality = report["dimension"], report["quality"]
+    types = ", ".join(f"{count:,} {name}" for name, count in report["cell_types"].items())
+    vertices, parts = _counted(report["vertices"], "vertices"), _counted(report["parts"], "parts")
+    (low, high), worst_at = map(point_text, report["bounds"]), point_text(quality["worst_at"])
+    rows = [
+        ("cells", f"{types}; {dimension}D, {vertices}, {parts}"),
+        ("size", f"{MEASURE_NAMES[dimension]} {report['measure']:.6g}, from {low} to {high}"),
+        ("edges", "{:.3g} to {:.3g} long".format(*report["edge_lengths"])),
+        ("quality", f"median {quality['median']:.2f}, worst {quality['worst']:.2g} at {worst_at}; 1 is regular"),
+    ]
+    kinds = [
+        ("regions", "region", "cells", dimension),
+        ("boundaries", "boundary", "facets", dimension - 1),
+        ("edge_groups", "edge group", "edges", 0),
+        ("point_groups", "point group", "points", 0),
+    ]
+    for key, label, members, own_dimension in kinds:
+        for name, group in report[key].items():
+            measure = f", {MEASURE_NAMES[own_dimension]} {group['measure']:.6g}" if own_dimension else ""
+            rows.append((f"{label} {name}", _counted(group["count"], members) + measure))
+    rows += [(f"unusable {name}", what) for name, what in report["unusable_groups"].items()]
+    if not report["boundaries"]:
+        rows.append(("boundaries", "none; choose facets with 'where'"))
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:<{width}}  {text}" for label, text in rows)
+
+
+def _counted(count: int, plural: str) -> str:
+    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"

@@ -1,0 +1,194 @@
+"""Abaqus and CalculiX decks: parts, their instances, and the nodes and elements in them.
+
+meshio is not used: it ignores instances and surfaces, and lacks many element names.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from dgfem.errors import InputError, suggest
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.formats import frames
+from dgfem.mesh.formats.abaqus_cards import Card, node_table, read_cards, reals
+from dgfem.mesh.formats.abaqus_elements import CONNECTORS, read_elements
+from dgfem.mesh.formats.abaqus_sets import Scope, add_groups
+from dgfem.mesh.formats.frames import Frame
+from dgfem.mesh.listing import DIMENSIONS, NODE_COUNTS, Elements, Listing, Lookup, joined
+
+_GENERATORS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT", "SYMMETRICMODELGENERATION"}
+_CONSTRAINTS = {"TIE", "EQUATION", "MPC", "COUPLING", "KINEMATICCOUPLING", "RIGIDBODY", "CONTACTPAIR", "CONTACT"}
+
+
+@dataclass
+class _Instance:
+    """The assembly itself, or a deck without one, is an instance with no name."""
+
+    name: str
+    cards: list[Card] = field(default_factory=list)
+    moves: list[Frame] = field(default_factory=list)
+
+
+def read(path: Path) -> Listing:
+    cards, listing = read_cards(path), Listing(np.empty((0, 3)))
+    for card in cards:
+        if card.keyword in _GENERATORS:
+            raise card.line.error(f"*{card.keyword} is not supported; write the nodes and elements out in full")
+    points: list[Array] = []
+    sources: list[Card] = []
+    scopes = [_add_mesh(listing, points, sources, instance) for instance in _instances(cards, listing.warnings)]
+    listing.points = np.concatenate([listing.points, *points])
+    if not listing.element_count:
+        return listing
+    used = np.zeros(len(listing.points), bool)
+    top = max(DIMENSIONS[block.shape] for block in listing.blocks)
+    for block in listing.blocks:
+        used[block.nodes] |= DIMENSIONS[block.shape] == top
+    in_sections = add_groups(listing, scopes)
+    _refuse_structural(listing, sources, used, in_sections)
+    if cards[-1].keyword == "ELEMENT" and not used.all():
+        listing.warnings.append("the deck ends among its elements, with nodes unused; check that it is not cut off")
+    links = [f"*{card.keyword}" for card in cards if card.keyword in _CONSTRAINTS]
+    links += [card.options["TYPE"] for card in cards if _is_connector(card)]
+    if links:
+        listing.warnings.append(f"only the deck's cells and sets are read, not its {', '.join(dict.fromkeys(links))}")
+    return listing
+
+
+def _is_connector(card: Card) -> bool:
+    return card.keyword == "ELEMENT" and bool(CONNECTORS.fullmatch(card.required("TYPE").upper()))
+
+
+def _instances(cards: list[Card], warnings: list[str]) -> list[_Instance]:
+    """Give each instance its part's cards and its own. The assembly comes last, as it refers to the others."""
+    parts: dict[str, _Instance] = {}
+    instances, assembly = list[_Instance](), _Instance("")
+    current, opened = assembly, list[Card]()
+    for card in cards:
+        if card.keyword in ("PART", "INSTANCE", "ASSEMBLY"):
+            if current is not assembly:
+                break
+            opened.append(card)
+        if card.keyword == "PART":
+            current = parts[card.required("NAME").upper()] = _Instance(card.required("NAME"))
+        elif card.keyword == "INSTANCE":
+            if (part := card.required("PART")).upper() not in parts:
+                remedy = suggest(part, (known.name for known in parts.values()))
+                raise card.line.error(f"'{part}' is no part of this deck; {remedy}")
+            instances.append(current := _Instance(card.required("NAME"), [*parts[part.upper()].cards], _moves(card)))
+        elif opened and card.keyword == f"END{opened[-1].keyword}":
+            current = assembly
+            opened.pop()
+        else:
+            current.cards.append(card)
+    if opened:
+        raise opened[-1].line.error(
+            f"this *{opened[-1].keyword} has no *END {opened[-1].keyword}; if the file was cut off, copy it again"
+        )
+    if parts and not instances:
+        warnings.append("the deck has no *INSTANCE, so each part is taken once, where it is drawn")
+    return [*(instances or parts.values()), assembly]
+
+
+def _moves(card: Card) -> list[Frame]:
+    """An instance is first moved, then turned."""
+    moves = []
+    for line in card.data:
+        values = np.array(reals(line, 7))
+        if line.text.count(",") < 6:
+            moves.append(Frame(values[:3]))
+        elif values[6]:
+            try:
+                moves.append(frames.rotation(values[:3], values[3:6], values[6]))
+            except ValueError:
+                raise line.error("the two points of the rotation's axis are the same; correct them") from None
+    return moves
+
+
+def _system(card: Card) -> Frame:
+    if not card.data:
+        return Frame()
+    origin, on_x = np.reshape(reals(card.data[0], 6), (2, 3))
+    if not "".join(card.data[0].text.split(",")[3:]).strip():
+        return Frame(origin)
+    try:
+        if len(card.data) > 1:
+            return Frame(origin, frames.axes_from(on_x - origin, reals(card.data[1], 3) - origin))
+        level = (on_x - origin) * [1, 1, 0]
+        return Frame(origin, frames.axes_from(level, np.cross([0, 0, 1], level)))
+    except ValueError:
+        raise card.line.error("the points of this *SYSTEM span no plane; correct them") from None
+
+
+def _nodes(card: Card, frame: Frame) -> tuple[Array, Array]:
+    tags, points = node_table(card)
+    match card.options.get("SYSTEM", "R").upper():
+        case "C":
+            points = frames.from_cylindrical(*points.T)
+        case "S":
+            points = frames.from_spherical(*points.T)
+        case other if other != "R":
+            raise card.line.error(f"SYSTEM={other} is not known; choose from R, C, S")
+    return tags, frame.to_global(points)
+
+
+def _add_mesh(listing: Listing, points: list[Array], sources: list[Card], instance: _Instance) -> Scope:
+    """Add an instance's points and blocks, and each block's card to `sources`."""
+    frame, node_cards, element_cards = Frame(), [], []
+    for card in instance.cards:
+        if card.keyword == "SYSTEM":
+            frame = _system(card)
+        elif card.keyword == "NODE":
+            node_cards.append((card, *_nodes(card, frame)))
+        elif card.keyword == "ELEMENT" and card.data and not _is_connector(card):
+            element_cards.append((card, read_elements(card)))
+    own_points = np.concatenate([np.empty((0, 3)), *(coordinates for *_, coordinates in node_cards)])
+    for move in instance.moves:
+        own_points = move.to_global(own_points)
+    nodes = Lookup(joined([tags for _, tags, _ in node_cards]))
+    elements = Lookup(joined([block.labels for _, block in element_cards]))
+    corner_sums = joined([block.nodes.sum(axis=1) for _, block in element_cards])[:, None]
+    for kind, label in (("nodes", nodes.conflict(own_points)), ("elements", elements.conflict(corner_sums))):
+        if label is not None:
+            raise InputError(
+                f"two {kind}{' of ' * bool(instance.name)}{instance.name} have the number {label}; renumber them"
+            )
+
+    scope = Scope(instance.name, instance.cards, {"NSET": nodes, "ELSET": elements})
+    scope.starts = {"NSET": sum(map(len, points)), "ELSET": listing.element_count}
+    scope.has_connectors = any(map(_is_connector, instance.cards))
+    points.append(own_points)
+    for card, tags, _ in node_cards:
+        if "NSET" in card.options:
+            scope.extend("NSET", card.required("NSET"), scope.find("NSET", tags))
+    for card, block in element_cards:
+        rows = scope.find("NSET", block.nodes)
+        if (missing := np.argwhere(rows < 0)).size:
+            label, node = block.labels[missing[0, 0]], block.nodes[tuple(missing[0])]
+            raise card.line.error(
+                f"element {label} uses node {node}, which the deck does not hold; save the mesh again"
+            )
+        listing.blocks.append(Elements(block.shape, rows, block.labels))
+        sources.append(card)
+        if "ELSET" in card.options:
+            scope.extend("ELSET", card.required("ELSET"), scope.find("ELSET", block.labels))
+    for card in filter(_is_connector, instance.cards):
+        scope.extend("ELSET", card.options.get("ELSET", ""), joined([]), hidden=True)
+    return scope
+
+
+def _refuse_structural(listing: Listing, sources: list[Card], used: Array, in_sections: Array) -> None:
+    """Lower elements may mark the cells' faces and edges. With a section, or off the cells, they carry load."""
+    top, start = max(2, *(DIMENSIONS[block.shape] for block in listing.blocks)), 0
+    has_section = np.zeros(listing.element_count, bool)
+    has_section[in_sections] = True
+    for block, card in zip(listing.blocks, sources, strict=True):
+        structural = has_section[start : start + len(block.labels)]
+        structural |= ~used[block.nodes[:, : NODE_COUNTS[block.shape][0]]].all(axis=1)
+        start += len(block.labels)
+        if DIMENSIONS[block.shape] < top and structural.any():
+            raise card.line.error(
+                f"it holds {'beams or trusses' if block.shape == 'line' else 'shells'} of type {card.options['TYPE']}, "
+                f"such as element {block.labels[structural][0]}; remove them, or mesh those members as solids"
+            )

@@ -1,0 +1,124 @@
+"""The keyword cards of an Abaqus or CalculiX deck, and the numbers on their data lines."""
+
+import re
+from array import array
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.formats.deck import Line, deck_lines
+
+_FIELD = re.compile(r'(?:"[^"]*"|[^,])+')
+_READ_FROM_INPUT = {"INCLUDE", "NODE", "ELEMENT", "NSET", "ELSET"}
+
+
+@dataclass
+class Card:
+    line: Line
+    keyword: str
+    """In capitals and without spaces, as are the keys of `options`."""
+    options: dict[str, str]
+    data: list[Line] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, line: Line) -> "Card":
+        keyword, *pairs = [word.partition("=") for word in _FIELD.findall(line.text)]
+        options = {"".join(key.split()).upper(): value.strip().replace('"', "") for key, _, value in pairs}
+        return cls(line, "".join(keyword[0].split()).upper()[1:], options)
+
+    def required(self, option: str) -> str:
+        if not self.options.get(option):
+            raise self.line.error(f"*{self.keyword} needs {option}=; add it")
+        return self.options[option]
+
+
+def read_cards(path: Path) -> list[Card]:
+    cards: list[Card] = []
+    for line in deck_lines(path, _expand):
+        if line.text[0] == "*":
+            cards.append(Card.of(line))
+        elif cards:
+            cards[-1].data.append(line)
+    return cards
+
+
+def _expand(lines: Iterator[Line], include: Callable[[Line, str], Iterator[Line]]) -> Iterator[Line]:
+    keyword: Line | None = None
+    for line in lines:
+        text = line.text.strip()
+        if not text or text.startswith("**"):
+            continue
+        # A comma continues a keyword line, but exporters also leave one before the data.
+        if keyword and keyword.text.endswith(",") and _continues_keyword(text):
+            keyword = keyword._replace(text=keyword.text + text)
+            continue
+        if keyword:
+            yield from _keyword_lines(keyword, include)
+        keyword = line._replace(text=text) if text[0] == "*" else None
+        if not keyword:
+            yield line
+    if keyword:
+        yield from _keyword_lines(keyword, include)
+
+
+def _continues_keyword(text: str) -> bool:
+    return text[0] != "*" and (
+        "=" in text or text.split(",")[0].strip().upper() in ("GENERATE", "INTERNAL", "UNSORTED")
+    )
+
+
+def _keyword_lines(line: Line, include: Callable[[Line, str], Iterator[Line]]) -> Iterator[Line]:
+    card = Card.of(line)
+    if card.keyword != "INCLUDE":
+        yield line
+    if card.keyword == "INCLUDE" or (card.keyword in _READ_FROM_INPUT and "INPUT" in card.options):
+        yield from include(line, card.required("INPUT"))
+
+
+def words(line: Line) -> list[str]:
+    return [word.strip().replace('"', "") for word in _FIELD.findall(line.text) if word.strip()]
+
+
+def reals(line: Line, count: int) -> list[float]:
+    """Return the first numbers of a line. Blank and missing ones are 0."""
+    try:
+        values = [float(text.strip() or 0) for text in line.text.lower().replace("d", "e").split(",")[:count]]
+        if not all(abs(value) < 1e100 for value in values):
+            raise ValueError
+    except ValueError:
+        raise line.error(f"expected finite numbers between commas, not {line.quoted}; correct the line") from None
+    return values + [0.0] * (count - len(values))
+
+
+def node_table(card: Card) -> tuple[Array, Array]:
+    """Return the labels and the three coordinates of a *NODE card."""
+    values = array("d")
+    for line in card.data:
+        values.extend(row := reals(line, 4))
+        if not row[0].is_integer() or not 0 <= row[0] < 2**53 or "," not in line.text:
+            raise line.error(f"expected a node's number and coordinates, not {line.quoted}; correct the line")
+    table = np.array(values).reshape(-1, 4)
+    return table[:, 0].astype(np.int64), table[:, 1:]
+
+
+def element_table(card: Card, nodes: int) -> Array:
+    """Return the label and the nodes of each element of an *ELEMENT card. One may take several lines."""
+    values, lacking = array("q"), 0
+    for line in card.data:
+        numbers = line.text.replace(",", " ").split()
+        lacking = (lacking or nodes + 1) - len(numbers) if numbers else lacking
+        try:
+            values.extend(map(int, numbers))
+        except (ValueError, OverflowError):
+            raise line.error(f"expected whole numbers, not {line.quoted}; correct the line") from None
+        if lacking < 0:
+            break
+    if lacking:
+        raise line.error(
+            f"a {card.options['TYPE']} element needs its number and {nodes} nodes; correct the line, or if the file "
+            "was cut off, copy it again"
+        )
+    return np.array(values, np.int64).reshape(-1, nodes + 1)

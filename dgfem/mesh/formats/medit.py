@@ -1,0 +1,96 @@
+"""Medit text meshes. Groups are the elements' reference numbers.
+
+meshio is not used: it has no second-order cells here, and allocates whatever a damaged count asks for.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from dgfem.errors import InputError
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.formats.damage import reporting_damage
+from dgfem.mesh.formats.gmsh import HIGHER_NODES
+from dgfem.mesh.listing import (
+    NODE_COUNTS,
+    PYRAMIDS,
+    WEDGES,
+    Elements,
+    Listing,
+    in_vtk_order,
+    joined,
+    numbered_groups,
+    split_by,
+    unsupported,
+)
+from dgfem.mesh.mesh import Group
+
+_ELEMENTS = {
+    "edges": ("line", 2),
+    "edgesp2": ("line", 3),
+    "triangles": ("triangle", 3),
+    "trianglesp2": ("triangle", 6),
+    "quadrilaterals": ("quad", 4),
+    "quadrangles": ("quad", 4),
+    "quadrilateralsq2": ("quad", 9),
+    "tetrahedra": ("tetra", 4),
+    "tetrahedrap2": ("tetra", 10),
+    "hexahedra": ("hexahedron", 8),
+    "hexaedra": ("hexahedron", 8),
+    "hexahedraq2": ("hexahedron", 27),
+}
+_HEXAHEDRON = "01 12 23 30 45 56 67 74 04 15 26 37 0123 4567 0154 1265 2376 3047 01234567"
+_REFUSED = {"prisms.*|pentahedra": WEDGES, "pyramids.*": PYRAMIDS, r".*[pq]\d(ordering)?|poly.*": "elements"}
+_HINTS = re.compile(
+    "meshversionformatted|identifier|geometry|corners|ridges|required.*|normal.*|tangent.*|subdomain.*|.*ongeometric.*"
+    "|angleofcornerbound|boundingbox|cracked.*|equivalen.*"
+)
+"""Sections that only guide a mesher."""
+
+
+def read(path: Path) -> Listing:
+    text = re.sub(r'#.*|".*"', "", path.read_text("utf-8-sig", errors="replace"))
+    _, *parts = re.split(r"(?<!\S)([A-Za-z]\w*)", text)
+    if not {"dimension", "vertices"} <= {keyword.lower() for keyword in parts[::2]} or parts[0] == "MFEM":
+        raise InputError("this is not a Medit mesh with Dimension and Vertices; save the mesh again in a known format")
+    listing, dimension = Listing(np.empty((0, 3))), 0
+    references, vertex_references = [], joined([])
+    for keyword, body in zip(parts[::2], parts[1::2], strict=True):
+        name = keyword.lower()
+        with reporting_damage(f"its {keyword} section"):
+            if name == "end":
+                break
+            if name == "dimension":
+                dimension = {"2": 2, "3": 3}[body.strip()]
+            elif name == "vertices":
+                table = _table(body.lower().replace("d", "e"), [dimension + 1], float)
+                listing.points, listing.node_tags = table[:, :-1], np.arange(1, len(table) + 1)
+                vertex_references = table[:, -1].clip(-(2**53), 2**53).astype(np.int64)
+            elif name in _ELEMENTS:
+                shape, count = _ELEMENTS[name]
+                # Gmsh lists second-order quadrilaterals and hexahedra under the plain keyword, in its own order.
+                counts = NODE_COUNTS[shape] if name in ("quadrilaterals", "hexahedra") else (count,)
+                table = _table(body, [count + 1 for count in counts], np.int64)
+                nodes = table[:, :-1]
+                if shape == "hexahedron":
+                    nodes = in_vtk_order(shape, nodes, _HEXAHEDRON if count == 27 else HIGHER_NODES[shape])
+                listing.blocks.append(Elements(shape, nodes, np.arange(1, len(table) + 1)))
+                references.append(table[:, -1])
+            elif not _HINTS.fullmatch(name) and body.strip() != "0":
+                for pattern, what in _REFUSED.items():
+                    if re.fullmatch(pattern, name):
+                        raise unsupported(f"{what} in its {keyword} section")
+                listing.warnings.append(f"the mesh has a section {keyword}, which is not known and not read")
+    listing.groups = numbered_groups(joined(references))
+    # Where facets carry the boundaries' numbers, those of the vertices only repeat them, with ties at the corners.
+    dimensions, vertex_groups = listing.element_dimensions(), split_by(vertex_references)
+    if len(vertex_groups) > 1 and dimensions.max(initial=0) - 1 not in dimensions:
+        listing.node_sets = [Group(str(number), rows + 1) for number, rows in vertex_groups.items() if number]
+    return listing
+
+
+def _table(body: str, widths: list[int], dtype: type) -> Array:
+    values: Array = np.fromstring(body.strip(), dtype, sep=" ")
+    width = widths[[width * float(values[0]) for width in widths].index(len(values) - 1)]
+    return values[1:].reshape(-1, width)
