@@ -20,6 +20,10 @@ from dgfem.errors import InputError, SolveFailure
 from dgfem.fields.probes import Location, locate_probes
 from dgfem.mesh.building import build_mesh
 from dgfem.mesh.cell_types import CellType
+from dgfem.mesh.checking import check_mesh
+from dgfem.mesh.formats.gmsh_writing import write_gmsh
+from dgfem.mesh.mesh import RawMesh
+from dgfem.mesh.objects import SAVED_NAME, take_mesh_object
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
 from dgfem.results.vtu import write_vtu
@@ -45,6 +49,7 @@ class Plan:
 def run(case: CaseInput, *, out: str | os.PathLike[str] | None = None, device: Device = "auto") -> Result:
     """Solve a case, given as the path of a YAML file or as a mapping of the same keys.
 
+    In a mapping, `mesh` or `mesh.file` may be a scikit-fem or meshio mesh.
     The result folder is written only if `out` names one. Raises `InputError` or `SolveFailure`.
     """
     return execute(case, None if out is None else Path(out), device)
@@ -54,14 +59,16 @@ def execute(
     given: CaseInput, out: Path | None, device: Device, overrides: Sequence[str] = (), listener: Listener | None = None
 ) -> Result:
     stages = Stages(listener)
+    given, mesh_object = take_mesh_object(given)
     case, source = load_case(given, overrides)
     if out:
         folder.check_writable(out)
     try:
         with source.placing_errors():
-            plan = prepare(case, source, device, stages)
+            plan = prepare(case, source, device, stages, mesh_object)
             with plan.backend.capped(case.solver.settings.device_memory):
                 system, resolved, result = _analyze(plan, stages)
+        result = replace(result, warnings=plan.problem.space.mesh.warnings + result.warnings)
         if out:
             with folder.staging(out) as stage:
                 with stages.timing("output"):
@@ -69,7 +76,9 @@ def execute(
                         write_vtu(stage / "solution.vtu", result.fields or result.load_cases["default"].fields)
                     if case.output.matrix:
                         write_system(stage, system)
-                    folder.write_resolved(stage, resolved, source.folder)
+                    if mesh_object:
+                        write_gmsh(stage / SAVED_NAME, check_mesh(mesh_object))
+                    folder.write_resolved(stage, resolved, out if mesh_object else source.folder)
                 timings = stages.timings()
                 folder.write_results(stage, replace(result, timings=timings))
             return replace(result, timings=timings)
@@ -81,7 +90,7 @@ def execute(
     return replace(result, timings=stages.timings())
 
 
-def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
+def prepare(case: Case, source: Source, device: Device, stages: Stages, mesh_object: RawMesh | None = None) -> Plan:
     _check_solver(case)
     chosen: list[tuple[Size, Backend]] = []
 
@@ -91,7 +100,7 @@ def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
 
     try:
         with stages.timing("mesh"):
-            mesh = build_mesh(case.mesh, source.folder, case.discretization.degree, choose)
+            mesh = build_mesh(case.mesh, source.folder, case.discretization.degree, choose, mesh_object)
     except SettingsError as error:
         raise InputError(str(error)) from None
     with stages.timing("assemble"):

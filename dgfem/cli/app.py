@@ -94,7 +94,20 @@ def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "a
             plan = prepare(resolved, source, device, Stages())
             if isinstance(plan.problem, Problem):
                 plan.problem.loads.check_finite()
-    typer.echo(dump_case(resolved) + plan_summary(plan))
+    _report(plan.problem.space.mesh.warnings, dump_case(resolved) + plan_summary(plan))
+
+
+@app.command()
+def mesh(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A mesh file; its suffix tells the format.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Say what a mesh holds: cells, regions, boundaries, size and quality."""
+    from dgfem.cli.mesh_report import describe_mesh, mesh_text
+
+    with _reporting_errors():
+        report = describe_mesh(file)
+    _report(report["warnings"], json.dumps(report, indent=2) if as_json else mesh_text(report))
 
 
 @app.command()

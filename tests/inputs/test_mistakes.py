@@ -91,7 +91,7 @@ def check_failure(case, arguments, status, message):
         ("0.5]}", "0.5}", "line 9: not valid YAML"),
         ("mesh:", "format: 2\nmesh:", "needs a later dgfem"),
         ("plate.msh", "plates.msh", "line 1: mesh: plates.msh: cannot be read: No such file"),
-        ("plate.msh", "case.yaml", "not a Gmsh mesh"),
+        ("plate.msh", "case.yaml", "its suffix names no mesh format"),
         ("plate.msh", "{file: plate.msh, refine: 15}", "cells need about"),
         ("plate.msh", "{shape: box, cells: [9000, 9000, 9000]}", "cells need about"),
         ("plate.msh", "{shape: rectangle}", "mesh.cells: shape rectangle needs a list of 2 numbers"),

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dgfem
-from dgfem.mesh.gmsh import read_gmsh
+from dgfem.mesh.reading import read_mesh
 from dgfem.results.vtu import write_vtu
 from models import CELLS, MESHES, cantilever, dimension_of, solve_on, unit_box
 
@@ -36,7 +36,7 @@ def test_vtk_interpolates_what_a_probe_finds(tmp_path, cell, degree):
 def test_the_file_keeps_jumps_regions_and_the_users_cell_order(tmp_path):
     path = MESHES / "mixed_tri_quad.msh"
     fields = dgfem.run(cantilever("quad", 1, mesh=path), out=tmp_path).load_cases["default"].fields
-    grid, raw = pyvista.read(tmp_path / "solution.vtu"), read_gmsh(path)
+    grid, raw = pyvista.read(tmp_path / "solution.vtu"), read_mesh(path)
     for name in ("displacement", "stress", "strain", "von_mises"):
         assert_array_equal(grid[name], getattr(fields, name))
     assert set(grid["region"]) == {raw.regions[0].number}
