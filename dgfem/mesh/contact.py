@@ -19,11 +19,12 @@ MOST_PROBES = 20_000
 
 def contact_warnings(mesh: Mesh) -> list[str]:
     sides = mesh.exterior_sides()
-    vertices, parts = mesh.side_corners(sides), mesh.part[sides // mesh.sides_per_cell]
+    cells = sides // mesh.sides_per_cell
+    vertices, parts = mesh.side_corners(sides), mesh.part[cells]
     probes = np.arange(len(sides))
     if not parts.any() and len(sides) > MOST_PROBES:
         probes = np.random.default_rng(0).choice(len(sides), MOST_PROBES, replace=False)
-    found = [_facet_contacts(mesh.points[vertices], parts, probes)]
+    found = [_facet_contacts(mesh.points[vertices], mesh.geometry[cells].mean(axis=1), parts, probes)]
     if parts.any():
         found.append(_node_contacts(mesh.points, vertices, parts))
     places, is_between_parts = (np.concatenate(column) for column in zip(*found, strict=True))
@@ -52,7 +53,7 @@ def _node_contacts(points: Array, vertices: Array, parts: Array) -> tuple[Array,
     return points[distinct[touching]], np.ones(touching.sum(), bool)
 
 
-def _facet_contacts(corners: Array, parts: Array, probes: Array) -> tuple[Array, Array]:
+def _facet_contacts(corners: Array, inside: Array, parts: Array, probes: Array) -> tuple[Array, Array]:
     """Return the centres of the probed facets that lie on a facet facing them, and whether it is another part's.
 
     Facets are searched in classes of like size, so that small ones cannot hide a large one.
@@ -68,27 +69,29 @@ def _facet_contacts(corners: Array, parts: Array, probes: Array) -> tuple[Array,
             nearest = tree.query(centres[batch], NEIGHBOURS, distance_upper_bound=radii[members].max())[1]
             rows, columns = np.nonzero(nearest < len(members))
             own, other = batch[rows], members[nearest[rows, columns]]
-            lying = _lies_on(corners[own], corners[other], radii[other], parts[own] != parts[other])
+            lying = _lies_on(corners[own], corners[other], inside[other], radii[other], parts[own] != parts[other])
             hits.append(np.column_stack([own, other])[lying])
     own, other = np.concatenate(hits).T
     return centres[own], parts[own] != parts[other]
 
 
-def _lies_on(own: Array, other: Array, radii: Array, is_between_parts: Array) -> Array:
-    """Tell for pairs of facets, as (pair, corner, axis), whether they face each other at the first one's centre."""
+def _lies_on(own: Array, other: Array, inside: Array, radii: Array, is_between_parts: Array) -> Array:
+    """Tell for pairs of facets, as (pair, corner, axis), whether they face each other at the first one's centre.
+
+    `inside` is a point in the second one's cell, and `radii` its size.
+    """
     normals, offsets = _normals(other), own.mean(axis=1, keepdims=True) - other
     cosines = -(_normals(own) * normals).sum(axis=1)
-    # Two meshes of one curved surface stray from each other as far as their facets are tilted, or warped.
     heights = np.einsum("pca,pa->pc", offsets, normals)
+    # Two meshes of one curved surface stray from each other as far as their facets are tilted, or warped.
     stray = radii * np.sqrt(np.abs(1 - cosines**2)) / 2 + np.ptp(heights, axis=1)
-    is_near = (
-        np.abs(heights.mean(axis=1))
-        <= radii * COINCIDENT * np.where(is_between_parts, 1, 0.1) + stray * is_between_parts
-    )
+    # Within one part, the two faces of a thin plate must not count.
+    depths = np.abs(((other.mean(axis=1) - inside) * normals).sum(axis=1))
+    tolerances = np.where(is_between_parts, COINCIDENT * radii + stray, COINCIDENT * depths)
     edges = np.roll(other, -1, axis=1) - other
     inward = edges if other.shape[2] == 2 else np.cross(normals[:, None], edges)
     is_inside = ((inward * offsets).sum(axis=2) >= -1e-9 * radii[:, None] ** 2).all(axis=1)
-    return (cosines > FACING) & is_near & is_inside
+    return (cosines > FACING) & (np.abs(heights.mean(axis=1)) <= tolerances) & is_inside
 
 
 def _normals(corners: Array) -> Array:

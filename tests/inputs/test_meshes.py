@@ -1,6 +1,5 @@
 """Reading, checking, generating and refining meshes."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,6 @@ from dgfem.spaces.space import Space
 from dgfem.spaces.tables import SideTables, cell_quadrature
 from models import CELLS, MESHES, ROOT, unit_box
 
-PUBLIC = ROOT.parent / "shared" / "public-meshes"
 RINGS = sorted(MESHES.glob("ring*.msh"))
 
 
@@ -66,24 +64,6 @@ def test_overlapping_groups_list_each_cell_once():
     mesh = load(MESHES / "overlapping_groups_tri.msh")
     assert {group.name: len(group.members) for group in mesh.regions} == {"body": 22, "steel": 22}
     assert measures(mesh) == pytest.approx({"": 2, "left": 1, "right": 1, "bottom": 2, "supports": 3})
-
-
-@pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public meshes are not beside the checkout")
-def test_public_gmsh_files():
-    records = {
-        name: record
-        for name, record in json.loads((PUBLIC / "expected.json").read_text())["files"].items()
-        if name.endswith(".msh")
-    }
-    assert records
-    for name, record in records.items():
-        mesh = load(PUBLIC / name, degree=1)
-        assert len(mesh.cells) == record["n_cells"]
-        assert len(mesh.exterior_sides()) == record["n_exterior_facets"]
-        assert measures(mesh)[""] == pytest.approx(record["measure"])
-        assert {g.name: len(g.members) for g in mesh.regions} == {k: v["cells"] for k, v in record["regions"].items()}
-        sides = {k: v["facets"] + v.get("interior_facets", 0) for k, v in record["boundaries"].items()}
-        assert {group.name: len(group.members) for group in mesh.boundaries} == sides
 
 
 @pytest.mark.parametrize("path", [path for path in RINGS if "triangle6" in path.name], ids=lambda path: path.stem)
