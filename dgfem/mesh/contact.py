@@ -30,14 +30,14 @@ def contact_warnings(mesh: Mesh) -> list[str]:
     places, is_between_parts = (np.concatenate(column) for column in zip(*found, strict=True))
     if is_between_parts.any():
         return [
-            f"the mesh has {mesh.part.max() + 1:,} separate parts, and some touch without sharing nodes, as at "
-            f"{point_text(places[is_between_parts][0])}; they carry no force to each other, so to join them, merge "
-            "the nodes or mesh them as one"
+            f"the mesh has {mesh.part.max() + 1:,} separate parts, and some touch without sharing nodes or "
+            f"facets, as at {point_text(places[is_between_parts][0])}; they carry no force to each other, so to join "
+            "them, merge the nodes or mesh them as one"
         ]
     if len(places):
         return [
-            f"cells touch without sharing their nodes, as at {point_text(places[0])}; that acts as a crack, so unless "
-            "one is meant, merge the nodes or make the cells match"
+            f"cells touch without sharing nodes or facets, as at {point_text(places[0])}; that acts as a crack, so "
+            "unless one is meant, merge the nodes or make the cells match"
         ]
     return []
 
@@ -60,7 +60,7 @@ def _facet_contacts(corners: Array, inside: Array, parts: Array, probes: Array) 
     """
     centres = corners.mean(axis=1)
     radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
-    classes = np.floor(np.log2(radii / radii.min()))
+    classes = np.frexp(radii)[1]
     hits = [np.empty((0, 2), int)]
     for size in np.unique(classes):
         members = np.flatnonzero(classes == size)

@@ -167,11 +167,12 @@ class Mesh:
     def _named(self, kind: str, tiers: list[list[Group]], name: str, key: Key) -> list[list[Group]]:
         """Return the groups of this name in each tier. Numbers repeat between dimensions, so the first tier has it."""
         matches = [[g for g in tier if g.name == name != str(g.number)] for tier in tiers]
-        # A part of the group fits no cell, and the rest must not pass for the whole.
-        is_partial = kind == "boundary" and name in self.other_groups and any(matches)
+        is_named = any(matches)
         for index, tier in enumerate(tiers):
             if not any(matches):
                 matches[index] = [group for group in tier if str(group.number) == name]
+        # A part of the group fits no cell, and neither the rest nor a lower group of that number may pass for it.
+        is_partial = kind == "boundary" and name in self.other_groups and (is_named or not matches[0])
         if is_partial or not any(matches):
             holders = {"points": self.vertex_groups, "edges": self.edge_groups}
             holders |= {"facets": self.boundaries} if kind == "region" else {"cells": self.regions}

@@ -103,7 +103,7 @@ def test_parts_that_touch_get_a_warning(cell, size, count, offset, touches):
     axes = cell_type.dimension
     second = moved(shapes.box([size] * axes, [count] * axes, cell_type), lambda points: points + offset[:axes])
     warnings = contact_warnings(together(shapes.box([1] * axes, [2] * axes, cell_type), second))
-    assert ["touch without sharing nodes, as at (1, " in warning for warning in warnings] == [True] * touches
+    assert ["touch without sharing nodes or facets, as at (1, " in warning for warning in warnings] == [True] * touches
 
 
 def test_rings_that_mesh_one_circle_differently_touch():

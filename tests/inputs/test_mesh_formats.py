@@ -77,6 +77,22 @@ def test_second_order_exports_follow_their_arcs(path):
     assert (report["warnings"], report["unusable_groups"]) == ([], {})
 
 
+@pytest.mark.parametrize("name", ["version40_ring.msh", "partitioned_ring.msh"])
+def test_older_and_partitioned_gmsh_files(name):
+    report = describe_mesh(MESHES / name)
+    expected = {"body": 3 * np.pi / 4, "bottom": 1, "outer": np.pi, "left": 1, "inner": np.pi / 2}
+    assert measures(report["regions"] | report["boundaries"]) == pytest.approx(expected, rel=1e-4)
+    assert counts(report["point_groups"]) == {"tip": 1}
+
+
+def test_repeated_gmsh_sections_add_up(tmp_path):
+    sections = [("Nodes", "3\n1 0 0 0\n2 1 0 0\n3 1 1 0"), ("Elements", "1\n1 2 0 1 2 3")]
+    sections += [("Nodes", "1\n9 0 1 0"), ("Elements", "1\n2 2 0 1 3 9")]
+    text = "".join(f"${name}\n{body}\n$End{name}\n" for name, body in [("MeshFormat", "2.2 0 8"), *sections])
+    (tmp_path / "m.msh").write_text(text)
+    assert describe_mesh(tmp_path / "m.msh")["measure"] == pytest.approx(1)
+
+
 def voxels():
     grid = pyvista.ImageData(dimensions=(3, 2, 2), spacing=(1, 2, 3), origin=(5, 0, 0))
     grid.cell_data["Material ID"], grid.cell_data["stress"], grid.cell_data["rank"] = [4.0, 7.0], [0.5, 1], [0, 0]

@@ -98,7 +98,7 @@ def node_table(card: Card) -> tuple[Array, Array]:
     values = array("d")
     for line in card.data:
         values.extend(row := reals(line, 4))
-        if not row[0].is_integer() or not 0 <= row[0] < 2**53 or "," not in line.text:
+        if not row[0].is_integer() or not 0 <= row[0] < 2**53:
             raise line.error(f"expected a node's number and coordinates, not {line.quoted}; correct the line")
     table = np.array(values).reshape(-1, 4)
     return table[:, 0].astype(np.int64), table[:, 1:]

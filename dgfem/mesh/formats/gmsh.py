@@ -17,7 +17,8 @@ HIGHER_NODES = {
 
 def read(path: Path) -> Listing:
     file = parse(path.read_bytes())
-    listing, start = Listing(file.points, file.node_tags, repeats_cells=True), 0
+    tags, points = map(np.concatenate, zip(*file.nodes, strict=True))
+    listing, start = Listing(points, tags, repeats_cells=True), 0
     members: dict[tuple[int, int], list[Array]] = defaultdict(list)
     for block in file.elements:
         shape, dimension, _ = ELEMENTS[block.gmsh_type]

@@ -1,10 +1,11 @@
-"""The bytes of a Gmsh 2.2 or 4.1 file, ASCII or binary, as nodes and blocks of elements.
+"""The bytes of a Gmsh 2.2 or 4.1 file, ASCII or binary, or of an ASCII 4.0 one, as nodes and blocks of elements.
 
 meshio is not used: it loses groups that overlap or share a number, and fails on files written with `Mesh.SaveAll`.
 """
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,8 +47,8 @@ class Elements:
 class GmshFile:
     names: dict[tuple[int, int], str] = field(default_factory=dict)
     """By dimension and number."""
-    node_tags: Array = None
-    points: Array = None
+    nodes: list[tuple[Array, Array]] = field(default_factory=list)
+    """Blocks of tags and coordinates. Like any section, $Nodes may be repeated."""
     elements: list[Elements] = field(default_factory=list)
 
 
@@ -87,7 +88,8 @@ def parse(content: bytes) -> GmshFile:
     if not header:
         raise InputError("this is not a Gmsh mesh: it has no $MeshFormat section; save it from Gmsh as .msh")
     version, binary = header[1].decode(errors="replace"), header[2] == b"1"
-    if version not in ("2", "2.0", "2.1", "2.2", "4.1"):
+    is_40 = version in ("4", "4.0") and not binary
+    if version not in ("2", "2.0", "2.1", "2.2", "4.1") and not is_40:
         raise InputError(f"Gmsh format {version} is not supported; save the mesh in format 4.1 or 2.2")
     if binary and (header[3] != b"8" or content[header.end() : header.end() + 4] != b"\1\0\0\0"):
         raise InputError("this binary file is damaged, or not little-endian 64-bit; save the mesh as ASCII")
@@ -99,27 +101,25 @@ def parse(content: bytes) -> GmshFile:
             raise InputError(f"the file ends inside its ${name} section; it was cut off, so save or copy it again")
         position = end + len(name) + 4
         try:
-            if name == "PartitionedEntities":
-                raise InputError("the mesh is partitioned; save it without partitions")
             if name == "PhysicalNames":
                 lines = re.findall(r'^\s*(\d+)\s+(\d+)\s+"(.*)"', content[start:end].decode(), re.MULTILINE)
-                result.names = {(int(dimension), int(number)): text for dimension, number, text in lines if text}
-            elif name in ("Entities", "Nodes", "Elements") and version == "4.1":
+                result.names |= {(int(dimension), int(number)): text for dimension, number, text in lines if text}
+            elif name in ("Entities", "PartitionedEntities", "Nodes", "Elements") and version[0] == "4":
                 numbers = _Numbers(content, start, end, binary)
-                if name == "Entities":
-                    entities = _entities_41(numbers)
-                elif name == "Nodes":
-                    result.node_tags, result.points = _nodes_41(numbers)
+                if name == "Nodes":
+                    result.nodes += _nodes_4(numbers, is_40)
+                elif name == "Elements":
+                    result.elements += _elements_4(numbers, entities, is_40)
                 else:
-                    result.elements = _elements_41(numbers, entities)
+                    entities |= _entities_4(numbers, name != "Entities", is_40)
                 numbers.finish()
             elif name in ("Nodes", "Elements"):
                 body = content.index(b"\n", start) + 1
                 count, numbers = int(content[start:body]), _Numbers(content, body, end, binary)
                 if name == "Nodes":
-                    result.node_tags, result.points = _nodes_22(numbers, count)
+                    result.nodes.append(_nodes_22(numbers, count))
                 else:
-                    result.elements = _elements_22(numbers.rest(), count, binary)
+                    result.elements += _elements_22(numbers.rest(), count, binary)
                 numbers.finish()
         except InputError:
             raise
@@ -127,7 +127,7 @@ def parse(content: bytes) -> GmshFile:
             raise InputError("its group names are not UTF-8 text; save it as UTF-8, or rename the groups") from None
         except (ValueError, IndexError, OverflowError):
             raise InputError(f"its ${name} section is damaged; save the mesh again") from None
-    if result.points is None or not result.elements:
+    if not result.nodes or not result.elements:
         raise InputError("it holds no nodes or no elements; mesh the geometry before saving, or copy the file again")
     return result
 
@@ -138,46 +138,58 @@ def _node_count(gmsh_type: int) -> int:
     return ELEMENTS[gmsh_type][2]
 
 
-def _entities_41(numbers: _Numbers) -> dict[tuple[int, int], tuple[int, ...]]:
+def _entities_4(numbers: _Numbers, partitioned: bool, is_40: bool) -> dict[tuple[int, int], tuple[int, ...]]:
     entities = {}
+    if partitioned:
+        numbers.one("<u8")
+        numbers.take("<i4", 2 * numbers.one("<u8"))
     for dimension, count in enumerate(numbers.take("<u8", 4)):
         for _ in range(count):
-            tag = numbers.one("<i4")
-            numbers.take("<f8", 6 if dimension else 3)
-            entities[dimension, tag] = tuple(np.abs(numbers.take("<i4", numbers.one("<u8"))).tolist())
+            tag, parent_dimension = numbers.one("<i4"), dimension
+            if partitioned:
+                parent_dimension = numbers.take("<i4", 2)[0]
+                numbers.take("<i4", numbers.one("<u8"))
+            numbers.take("<f8", 6 if dimension or is_40 else 3)
+            groups = tuple(np.abs(numbers.take("<i4", numbers.one("<u8"))).tolist())
+            # The cut between two partitions carries the groups of what it cuts.
+            entities[dimension, tag] = groups if parent_dimension == dimension else ()
             if dimension:
                 numbers.take("<i4", numbers.one("<u8"))
     return entities
 
 
-def _nodes_41(numbers: _Numbers) -> tuple[Array, Array]:
-    tags, points = [np.empty(0, np.int64)], [np.empty((0, 3))]
-    for _ in range(numbers.take("<u8", 4)[0]):
-        dimension, _, parametric = numbers.take("<i4", 3).tolist()
+def _block_headers(numbers: _Numbers, is_40: bool) -> Iterator[list[int]]:
+    """Yield each block's dimension, entity and third number."""
+    for _ in range(numbers.take("<u8", 2 if is_40 else 4)[0]):
+        yield numbers.take("<i4", 3)[[1, 0, 2] if is_40 else [0, 1, 2]].tolist()
+
+
+def _nodes_4(numbers: _Numbers, is_40: bool) -> Iterator[tuple[Array, Array]]:
+    for dimension, _, parametric in _block_headers(numbers, is_40):
         count, width = numbers.one("<u8"), 3 + dimension * parametric
-        tags.append(numbers.take("<u8", count))
-        points.append(numbers.take("<f8", count * width).reshape(count, width)[:, :3])
-    return np.concatenate(tags), np.concatenate(points)
+        if is_40:
+            yield _nodes_22(numbers, count, 1 + width)
+        else:
+            yield numbers.take("<u8", count), numbers.take("<f8", count * width).reshape(count, width)[:, [0, 1, 2]]
 
 
-def _elements_41(numbers: _Numbers, entities: dict[tuple[int, int], tuple[int, ...]]) -> list[Elements]:
+def _elements_4(numbers: _Numbers, entities: dict[tuple[int, int], tuple[int, ...]], is_40: bool) -> list[Elements]:
     blocks = []
-    for _ in range(numbers.take("<u8", 4)[0]):
-        dimension, entity, gmsh_type = numbers.take("<i4", 3).tolist()
+    for dimension, entity, gmsh_type in _block_headers(numbers, is_40):
         count, width = numbers.one("<u8"), 1 + _node_count(gmsh_type)
         rows = numbers.take("<u8", count * width).reshape(count, width)
         blocks.append(Elements(gmsh_type, rows[:, 0], rows[:, 1:], entities.get((dimension, entity), ())))
     return [block for block in blocks if len(block.labels)]
 
 
-def _nodes_22(numbers: _Numbers, count: int) -> tuple[Array, Array]:
+def _nodes_22(numbers: _Numbers, count: int, width: int = 4) -> tuple[Array, Array]:
     if numbers.binary:
         records = numbers.take([("tag", "<i4", 1), ("point", "<f8", 3)], count)
         return records["tag"].ravel().astype(np.int64), records["point"]
-    rows = numbers.take("<f8", 4 * count).reshape(count, 4)
+    rows = numbers.take("<f8", width * count).reshape(count, width)
     if not (np.abs(rows[:, 0]) < 2**53).all():
         raise ValueError
-    return rows[:, 0].astype(np.int64), rows[:, 1:]
+    return rows[:, 0].astype(np.int64), rows[:, [1, 2, 3]]
 
 
 def _elements_22(values: Array, count: int, binary: bool) -> list[Elements]:

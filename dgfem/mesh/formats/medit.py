@@ -62,7 +62,7 @@ def read(path: Path) -> Listing:
             if name == "end":
                 break
             if name == "dimension":
-                dimension = {"2": 2, "3": 3}[body.strip()]
+                dimension = {"1": 1, "2": 2, "3": 3}[body.strip()]
             elif name == "vertices":
                 table = _table(body.lower().replace("d", "e"), [dimension + 1], float)
                 listing.points, listing.node_tags = table[:, :-1], np.arange(1, len(table) + 1)

@@ -95,7 +95,9 @@ def _cards(lines: list[Line]) -> Iterator[Card]:
             card = Card(line, head.rstrip("* "), fields)
         elif card:
             card.fields += fields
-            card.is_whole &= not (head[1:] and awaited[1:]) or head[1:] == awaited[1:]
+            # Marks are optional, and their first character does not count.
+            shorter, longer = sorted((re.sub(r"[+* ]", "", mark) for mark in (head, awaited)), key=len)
+            card.is_whole &= longer.endswith(shorter)
         awaited = tail
     if card:
         yield card

@@ -68,7 +68,10 @@ class _Cursor:
         word = _WORD.search(self.content, self.position - 1)
         start, self.position = self.position, word.start() + 1 if word else len(self.content)
         text = self.content[start : self.position].strip()
-        return np.fromstring(text, float if dtype.kind == "f" else np.int64, sep=" ").reshape(count)
+        values = np.fromstring(text, sep=" ").reshape(count)
+        # Writers print 1.0 in integer arrays too.
+        is_whole = dtype.kind != "f" and (values == values.clip(-(2**53), 2**53).round()).all()
+        return values.astype(np.int64) if is_whole else values
 
     def _skip_strings(self, count: int) -> Array:
         """A binary string follows its length, whose first two bits tell how many bytes the length takes."""
@@ -85,8 +88,8 @@ class _Cursor:
         """Return each cell's number of points, and all their points."""
         if self.comes(b"OFFSETS"):
             offsets = self.values(self.words()[1], count)
-            return np.diff(offsets), self.values(self.words()[1], size)
-        values = self.values("int", size)
+            return np.diff(offsets.astype(np.int64, casting="same_kind")), self.values(self.words()[1], size)
+        values = self.values("int", size).astype(np.int64, casting="same_kind")
         if count and size % count == 0 and (values[:: size // count] == size // count - 1).all():
             starts = np.arange(0, size, size // count)
         else:

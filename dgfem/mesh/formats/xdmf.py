@@ -31,6 +31,10 @@ _MIXED |= {41: "Wedge_18", 48: "Hexahedron_20", 50: "Hexahedron_27"}
 
 def read(path: Path) -> Listing:
     root = parse_xml(path.read_bytes())
+    if (include := root.find(".//{*}include[@href]")) is not None and include.get("href"):
+        raise InputError(
+            f"it includes '{include.get('href')}', which is not supported; name that file, or join the two"
+        )
     with reporting_damage("one of its grids", RecursionError):
         reader = _Reader(root, path.parent)
         grids = [grid for domain in root.findall("Domain") for grid in _uniform_grids(domain)]
@@ -105,7 +109,7 @@ class _Reader:
         arrays = {
             attribute.get("Name", ""): self._values(attribute.findall("DataItem")[0]).ravel()
             for attribute in grid.findall("Attribute")
-            if attribute.get("Center", "").lower() == "cell"
+            if attribute.get("Center", "").lower() == "cell" and attribute.find("DataItem/DataItem") is None
         }
         arrays = {name: values for name, values in arrays.items() if len(values) == len(elements)}
         dimension, owner = int(listing.element_dimensions()[elements].max(initial=0)), grid.get("Name", "")
