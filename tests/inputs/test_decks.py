@@ -167,6 +167,11 @@ RBE2,9,1,123,2""",
     assert report["warnings"] == ["only the deck's cells and sets are read, not its RBE2"]
 
 
+def test_blank_properties_make_no_regions(describe):
+    report = describe("m.bdf", GRIDS + "CTETRA,1,,1,2,3,4")
+    assert (report["cells"], report["regions"]) == (1, {})
+
+
 def test_nastran_coordinate_systems_rest_on_each_other(describe):
     report = describe(
         "m.bdf",

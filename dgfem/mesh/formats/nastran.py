@@ -94,7 +94,9 @@ def read(path: Path) -> Listing:
         listing.warnings.append("the deck has no ENDDATA; check that it is not cut off")
     for name, block, own_numbers in zip(names, listing.blocks, numbers, strict=True):
         if DIMENSIONS[block.shape] < top:
-            _refuse_structural(name, block, np.isin(own_numbers, list(properties)), used)
+            # A blank property is the one of the element's own number.
+            has_property = np.isin(np.where(own_numbers < 0, block.labels, own_numbers), list(properties))
+            _refuse_structural(name, block, has_property, used)
     if top == 2 and any(card.name != "PSHELL" or card.text(3) not in ("", "0", "-1") for card in properties.values()):
         listing.warnings.append("the deck's shells are read as a 2D body, which does not bend out of its plane")
     if links:
@@ -105,7 +107,7 @@ def read(path: Path) -> Listing:
 
 
 def _element_row(card: Card) -> list[int]:
-    """Return the label, the property and the nodes. Any second-order node may be left out."""
+    """Return the label, the property or -1, and the nodes. Any second-order node may be left out."""
     shape, most = _ELEMENTS[card.name]
     label, corners = card.integer(0), NODE_COUNTS[shape][0]
     if card.name == "CTRIAX6":  # it goes round its six nodes in turn
@@ -115,7 +117,7 @@ def _element_row(card: Card) -> list[int]:
     if any(card.fields[2 + corners :]):
         nodes += [card.integer(k, 0) or ABSENT for k in order[corners:]]
     count = next(count for count in NODE_COUNTS[shape] if all(node == ABSENT for node in nodes[count:]))
-    return [label, card.integer(1, label), *nodes[:count]]
+    return [label, card.integer(1, -1), *nodes[:count]]
 
 
 def _refuse_structural(name: str, block: Elements, has_property: Array, used: Array) -> None:

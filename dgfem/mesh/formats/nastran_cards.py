@@ -92,7 +92,7 @@ def _cards(lines: list[Line]) -> Iterator[Card]:
         if head and head[0] not in "+*":
             if card:
                 yield card
-            card = Card(line, head.rstrip("* "), fields)
+            card = Card(line, head.rstrip("*_ "), fields)  # meshio ends a second-order solid's name with _
         elif card:
             card.fields += fields
             # Marks are optional, and their first character does not count.
