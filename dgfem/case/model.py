@@ -27,10 +27,10 @@ def _path(text: str) -> str:
 
 
 class MeshSource(Section):
-    """A Gmsh file or a built-in shape. `mesh: plate.msh` is short for `mesh: {file: plate.msh}`."""
+    """A mesh file or a built-in shape. `mesh: plate.msh` is short for `mesh: {file: plate.msh}`."""
 
     file: Annotated[str, AfterValidator(_path)] | None = None
-    """A Gmsh 2.2 or 4.1 file, relative to the case file."""
+    """A Gmsh, Abaqus, MED, Nastran, Medit, VTK, VTU or XDMF file, relative to the case file."""
     shape: Literal["rectangle", "box", "annulus", "inclusion"] | None = None
     """A built-in shape."""
     size: list[Positive] | None = None
