@@ -18,6 +18,9 @@ from dgfem.case.loading import load_case
 from dgfem.case.model import Case
 from dgfem.case.solvers import EigenChoice
 from dgfem.errors import SolveFailure
+from dgfem.mesh.checking import check_mesh
+from dgfem.mesh.formats.gmsh_writing import write_gmsh
+from dgfem.mesh.objects import SAVED_NAME, take_mesh_object
 from dgfem.pictures.launch import add_picture
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
@@ -30,6 +33,7 @@ CaseInput = str | os.PathLike[str] | Mapping[str, Any]
 def run(case: CaseInput, *, out: str | os.PathLike[str] | None = None, device: Device = "auto") -> Result:
     """Solve a case, given as the path of a YAML file or as a mapping of the same keys.
 
+    In a mapping, `mesh` or `mesh.file` may be a scikit-fem or meshio mesh.
     The result folder is written only if `out` names one. Raises `InputError` or `SolveFailure`.
     """
     return execute(case, None if out is None else Path(out), device)
@@ -39,16 +43,19 @@ def execute(
     given: CaseInput, out: Path | None, device: Device, overrides: Sequence[str] = (), listener: Listener | None = None
 ) -> Result:
     stages = Stages(listener)
+    given, mesh_object = take_mesh_object(given)
     case, source = load_case(given, overrides)
     if out:
         folder.check_writable(out)
     try:
         with source.placing_errors():
-            plan = prepare(case, source, device, stages)
+            plan = prepare(case, source, device, stages, mesh_object)
             with plan.backend.capped(case.solver.settings.device_memory):
                 system, resolved, result = _analyze(plan, stages)
+        result = replace(result, warnings=plan.problem.space.mesh.warnings + result.warnings)
         if out:
-            with folder.staging(out) as stage:
+            inputs = [source.folder / case.mesh.file] if case.mesh.file and not mesh_object else []
+            with folder.staging(out, inputs=inputs) as stage:
                 with stages.timing("output"):
                     if case.output.fields:
                         write_vtu(stage / "solution.vtu", result.fields or result.load_cases["default"].fields)
@@ -56,7 +63,9 @@ def execute(
                         result = replace(result, warnings=result.warnings + add_picture(stage, case, result))
                     if case.output.matrix:
                         write_system(stage, system)
-                    folder.write_resolved(stage, resolved, source.folder)
+                    if mesh_object:
+                        write_gmsh(stage / SAVED_NAME, check_mesh(mesh_object))
+                    folder.write_resolved(stage, resolved, out if mesh_object else source.folder)
                 timings = stages.timings()
                 folder.write_results(stage, replace(result, timings=timings))
             return replace(result, timings=timings)

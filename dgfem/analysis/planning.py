@@ -12,6 +12,7 @@ from dgfem.errors import InputError
 from dgfem.fields.probes import Location, locate_probes
 from dgfem.mesh.building import build_mesh
 from dgfem.mesh.cell_types import CellType
+from dgfem.mesh.mesh import RawMesh
 from hybridsolve.backend.base import Backend
 from hybridsolve.eigensolver import check_eigen_settings
 from hybridsolve.errors import SettingsError
@@ -29,7 +30,7 @@ class Plan:
     backend: Backend
 
 
-def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
+def prepare(case: Case, source: Source, device: Device, stages: Stages, mesh_object: RawMesh | None = None) -> Plan:
     check_solver(case)
     chosen: list[tuple[Size, Backend]] = []
 
@@ -39,7 +40,7 @@ def prepare(case: Case, source: Source, device: Device, stages: Stages) -> Plan:
 
     try:
         with stages.timing("mesh"):
-            mesh = build_mesh(case.mesh, source.folder, case.discretization.degree, choose)
+            mesh = build_mesh(case.mesh, source.folder, case.discretization.degree, choose, mesh_object)
     except SettingsError as error:
         raise InputError(str(error)) from None
     with stages.timing("assemble"):

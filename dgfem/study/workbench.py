@@ -106,7 +106,7 @@ class Workbench:
                     "von_mises": probe.von_mises
                 }
                 row.numbers |= {f"probes.{name}.{part}": value for part, value in parts.items()}
-            row.numbers["warnings"] = "; ".join(static_warnings(problem, solution))
+            row.numbers["warnings"] = "; ".join(problem.space.mesh.warnings + static_warnings(problem, solution))
 
     def _system(self, plan: Plan, problem: Problem) -> System:
         needed = plan.size.solver_bytes + FAMILY_MATRICES * 8 * plan.size.entries
@@ -122,7 +122,7 @@ def _solve_modal(plan: Plan, row: Row, stages: Stages) -> None:
     row.numbers |= _solver_cells(system, result.solver, stages)
     for name, values in (("eigenvalue", result.eigenvalues), ("frequency", result.frequencies)):
         row.numbers |= {f"{name}_{number}": value for number, value in enumerate(values or [], 1)}
-    row.numbers["warnings"] = "; ".join(result.warnings)
+    row.numbers["warnings"] = "; ".join(plan.problem.space.mesh.warnings + result.warnings)
 
 
 def _solver_cells(system: Stiffness, report: SolverReport, stages: Stages) -> dict[str, Any]:
@@ -141,6 +141,6 @@ def _digest(mesh: Mesh) -> str:
     digest = hashlib.sha256()
     for array in (mesh.geometry, mesh.cells):
         digest.update(np.ascontiguousarray(array).data)
-    for group in (*mesh.regions, *mesh.boundaries):
+    for group in (*mesh.regions, *mesh.boundaries, *mesh.edge_groups, *mesh.vertex_groups):
         digest.update(f"{group.name} {group.number} {len(group.members)}".encode() + group.members.tobytes())
     return digest.hexdigest()

@@ -9,7 +9,7 @@ from skfem.helpers import ddot, dot, eye, mul, sym_grad, trace
 from dgfem.assembly.assembler import Assembler
 from dgfem.assembly.facet_form import FacetForm
 from dgfem.assembly.system import System
-from dgfem.mesh.gmsh import read_gmsh
+from dgfem.mesh.reading import read_mesh
 from hybridsolve.backend.base import download
 from models import CELLS, MESHES, dimension_of, lame, problem_on, unit_box
 from skfem_twin import ELEMENTS, Twin
@@ -73,7 +73,7 @@ def test_facet_kernel_matches_the_numpy_form(backend, cell, degree, choice):
     changes = {"discretization": {"degree": degree, **choice}}
     rubbers = [MATERIALS[0] | {"nu": 0.49}, MATERIALS[1] | {"nu": 0.45}]
     if cell == "mixed":
-        problem = problem_on(read_gmsh(MESHES / "mixed_tri_quad.msh"), **changes)
+        problem = problem_on(read_mesh(MESHES / "mixed_tri_quad.msh"), **changes)
     else:
         problem = problem_on(unit_box(cell, 2, distortion=0.1, curved=True), materials=rubbers, **changes)
     mesh, order = problem.space.mesh, problem.space.block_order

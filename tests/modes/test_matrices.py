@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from skfem.helpers import dot, grad
 
 from dgfem.assembly.stiffness import StiffnessAndMass
-from dgfem.mesh.gmsh import read_gmsh
+from dgfem.mesh.reading import read_mesh
 from models import CELLS, MESHES, dimension_of, moved, problem_on, unit_box
 from skfem_twin import ELEMENTS, Twin
 
@@ -54,7 +54,7 @@ def test_an_elastic_mass_takes_each_regions_density(backend, cell):
 @pytest.mark.parametrize("cell", [*CELLS, "mixed"])
 def test_a_polynomial_has_its_exact_energy_and_mass(backend, cell, degree, method):
     if cell == "mixed":
-        raw = read_gmsh(MESHES / "mixed_tri_quad.msh")
+        raw = read_mesh(MESHES / "mixed_tri_quad.msh")
         raw = moved(raw, lambda points: points / raw.points.max(axis=0))
     else:
         raw = unit_box(cell, 4 - dimension_of(cell))
