@@ -24,6 +24,8 @@ from hybridsolve.settings import DIRECT_METHODS, Preconditioner, Settings
 
 AFFORDABLE_WORK = 4e11
 """About two minutes of SuperLU."""
+SUSPECT_PIVOT = 1e-4
+"""A pivot this small beside its row may be what rounding left of a zero."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +116,8 @@ def band_factor(
     factor = BandCholesky(
         matrix, layout, store, lambda share: progress(f"factoring, {share:.0%}") if progress else None
     )
-    _check_regular(matrix, factor)
+    if (pivots := factor.pivots()) is None or (pivots < SUSPECT_PIVOT * matrix.row_sums).any():
+        _check_regular(matrix, factor)
     return factor
 
 

@@ -51,6 +51,14 @@ class BandCholesky:
         gather_rows(backend, out.reshape(blocks, -1), work.reshape(blocks, -1), self._position)
         return out
 
+    def pivots(self) -> Array | None:
+        """Return each row's pivot, if the factor is on the host, where they are cheap to read."""
+        if self.backend.name != "cpu":
+            return None
+        tiles = self._store.sweep(range(len(self.layout.tiles)), self.backend.queue("panels"))
+        reordered = np.concatenate([tile.diagonal() ** -2 for tile in tiles])
+        return reordered.reshape(len(self.layout.order), -1)[self.layout.position].ravel()
+
     def _substitute(self, queue: Queue, work: View, halfway: View) -> None:
         """Set halfway = L^-1 work, and then work = L^-T halfway."""
         tiles, forwards = self.layout.tiles, range(len(self.layout.tiles))
