@@ -40,7 +40,7 @@ def measure_dgfem(dimension, penalty):
         "total": seconds["total"] + seconds["mesh"],
         "iterations": solution.iterations,
         "residual": solution.residual,
-        "compliance": float(system.load @ solution.x),
+        "compliance": float(system.loads["default"] @ solution.x),
         "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
 

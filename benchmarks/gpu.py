@@ -61,7 +61,7 @@ def compare(name):
     timed_solve(case, "gpu", overrides)
     system, solution, ours = timed_solve(case, "gpu", overrides, REPEATS)
     matrix = system.matrix.to_scipy().tocsr()  # whole blocks, stored zeros included, which suits cuDSS
-    exact, phases = cudss(matrix, system.load)
+    exact, phases = cudss(matrix, system.loads["default"])
 
     def distance(x):
         return f"differs from cuDSS by {float(abs(x - exact).max() / abs(exact).max()):.0e}"
@@ -72,7 +72,7 @@ def compare(name):
     total = sum(phases.values())
     print(f"  cuDSS  {total:.3f} s = {' + '.join(f'{s:.3f}' for s in phases.values())}; {total / ours['total']:.1f}x")
     if name == "inclusion":
-        x, seconds, steps = jacobi_cg(matrix, system.load)
+        x, seconds, steps = jacobi_cg(matrix, system.loads["default"])
         print(f"  CuPy Jacobi CG  {seconds:.3f} s, {steps:,} iterations; {seconds / ours['total']:.1f}x; {distance(x)}")
 
 

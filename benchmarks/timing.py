@@ -21,14 +21,14 @@ def timed_solve(given, device, overrides=(), repeats=1):
         mesh = build_mesh(case.mesh, Path(), case.discretization.degree)
     runs = []
     for _ in range(repeats):
-        stages, system, solution = Stages(), None, None
+        stages, system, solutions = Stages(), None, None
         with stages.timing("assemble"):
             problem = Problem.of(case, mesh)
-        system, solution = solve_system(problem, backend, stages)
+        system, solutions = solve_system(problem, backend, stages)
         runs.append({stage: stages.seconds[stage] for stage in ("assemble", "setup", "solve")})
     median = statistics.median_high(sum(run.values()) for run in runs)
     seconds = next(run for run in runs if sum(run.values()) == median)
-    return system, solution, seconds | {"total": median, "mesh": meshing.seconds["mesh"]}
+    return system, solutions["default"], seconds | {"total": median, "mesh": meshing.seconds["mesh"]}
 
 
 def stage_text(seconds):

@@ -26,6 +26,7 @@ from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
 from dgfem.results.vtu import write_vtu
 from hybridsolve.settings import Device
+from hybridsolve.solver import worst
 
 CaseInput = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -58,7 +59,7 @@ def execute(
             with folder.staging(out, inputs=inputs) as stage:
                 with stages.timing("output"):
                     if case.output.fields:
-                        write_vtu(stage / "solution.vtu", result.fields or result.load_cases["default"].fields)
+                        _write_fields(stage, case, result)
                     if case.output.picture:
                         result = replace(result, warnings=result.warnings + add_picture(stage, case, result))
                     if case.output.matrix:
@@ -77,19 +78,30 @@ def execute(
     return replace(result, timings=stages.timings())
 
 
+def _write_fields(stage: Path, case: Case, result: Result) -> None:
+    if result.fields:
+        write_vtu(stage / "solution.vtu", result.fields)
+    for name, response in result.load_cases.items():
+        write_vtu(stage / (f"solution.{name}.vtu" if case.load_cases else "solution.vtu"), response.fields)
+
+
 def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness, Case, Result]:
     """Return the matrices, the case with what `auto` chose, and the result."""
     case = plan.problem.case
     if isinstance(plan.problem, Problem):
         critical = conditioning.critical_strength(plan.problem, plan.backend, stages)
         conditioning.refuse_below(plan.problem, critical)
-        system, solution = solve_system(plan.problem, plan.backend, stages, critical)
+        system, solutions = solve_system(plan.problem, plan.backend, stages, critical)
         number = conditioning.condition_number(system, stages)
         with stages.timing("output"):
-            result = summarize(system, solution, plan.probes, stages)
+            result = summarize(system, solutions, plan.probes, stages)
         report = replace(result.solver, critical_penalty=conditioning.critical_value(plan.problem, critical))
         result = replace(result, solver=with_condition_number(report, number, result.warnings))
-        return system, case.model_copy(update={"solver": case.solver.resolved(solution.settings)}), result
+        return (
+            system,
+            case.model_copy(update={"solver": case.solver.resolved(worst(solutions.values()).settings)}),
+            result,
+        )
     matrices, pairs = solve_modes(plan.problem, plan.backend, stages)
     with stages.timing("output"):
         choices = {"solver": case.solver.resolved(pairs.settings), "eigen": EigenChoice(**vars(pairs.eigen))}

@@ -102,6 +102,11 @@ def solve_on(raw, device="cpu", **changes):
     return summarize(*solve_system(problem, choose_backend(device), stages), probes, stages).load_cases["default"]
 
 
+def rotation(dimension, seed):
+    turn = np.linalg.qr(np.random.default_rng(seed).normal(size=(dimension, dimension)))[0]
+    return turn * np.r_[np.linalg.det(turn).round(), np.ones(dimension - 1)]
+
+
 def run(case, device="cpu", *overrides):
     """Run a mapping, or the shipped case of this name."""
     return execute(CASES / f"{case}.yaml" if isinstance(case, str) else case, None, device, overrides)

@@ -25,7 +25,7 @@ def explaining_failures(body: Body) -> Iterator[None]:
         place = ""
         if error.row is not None:
             place = f", an unknown at {point_text(body.space.node_points()[error.row // body.space.components])}"
-        remedy = _remedy(error.reason, body.case)
+        remedy = _remedy(error.reason, body)
         raise (UnstablePenalty if remedy == RAISE_THE_PENALTY else SolveFailure)(f"{error}{place}; {remedy}") from error
 
 
@@ -34,9 +34,9 @@ def penalty_may_be_unstable(case: Case) -> bool:
     return choice.has_penalty and (choice.penalty != "auto" or choice.penalty_factor < 1)
 
 
-def _remedy(reason: Stop, case: Case) -> str:
-    penalty = case.discretization.penalty
-    stiffest = 1.0 if case.is_scalar else max(material.E for material in case.materials)
+def _remedy(reason: Stop, body: Body) -> str:
+    case = body.case
+    penalty, stiffest = case.discretization.penalty, body.materials.moduli.max()
     excessive = not isinstance(penalty, str) and penalty > stiffest / np.finfo(float).eps
     if reason is Stop.INDEFINITE and penalty_may_be_unstable(case) and not excessive:
         return RAISE_THE_PENALTY

@@ -75,7 +75,7 @@ def _refuse_false_modes(system: StiffnessAndMass, pairs: Eigenpairs) -> None:
 
 def _unused_keys(body: Body) -> list[str]:
     case = body.case
-    keys = ("loads", "exact", "materials") if case.is_scalar else ("loads", "exact")
+    keys = ["loads", "load_cases", "exact"] + ["materials"] * case.is_scalar
     warnings = [f"{case.problem} takes no account of '{key}'" for key in keys if getattr(case, key)]
     asked = [key for key in ("condition_number", "critical_penalty") if getattr(case.solver, key)]
     warnings += [f"solver.{key} is found only for a static problem" for key in asked]

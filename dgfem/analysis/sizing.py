@@ -14,7 +14,7 @@ from hybridsolve.settings import Device
 
 MOST_NODES = 2**31 - 1
 MESH_BYTES_PER_CORNER = 150
-FIELD_BYTES_PER_NODE = 220
+FIELD_BYTES_PER_NODE = 320
 SOLVER_VECTORS = 16
 
 
@@ -45,7 +45,9 @@ class Size:
         solver_bytes = 8 * (entries + 3 * cell_entries + SOLVER_VECTORS * unknowns)
         host_bytes = MESH_BYTES_PER_CORNER * cells * len(widest.corners)
         if not case.is_eigenproblem:
-            return cls(cells, nodes, entries, solver_bytes, host_bytes + FIELD_BYTES_PER_NODE * nodes)
+            count = len(case.named_loads)
+            host_bytes += count * FIELD_BYTES_PER_NODE * nodes
+            return cls(cells, nodes, entries, solver_bytes + 16 * (count - 1) * unknowns, host_bytes)
         if continuous:
             boxes = cells // math.factorial(widest.dimension) if widest.is_simplex else cells
             unknowns = components * max(1, boxes) * choice.degree**widest.dimension

@@ -18,21 +18,24 @@ from dgfem.fields.nodal import nodal_fields
 from dgfem.fields.probes import Location, Probe, read_probe
 from dgfem.mesh.cell_types import Array
 from hybridsolve.backend.base import Backend, download
-from hybridsolve.solver import Solution, Solver
+from hybridsolve.solver import Solution, Solver, worst
 
 CRITICAL_MARGIN = 1.5
+
+Solutions = dict[str, Solution]
+"""By load case."""
 
 
 def solve_system(
     problem: Problem, backend: Backend, stages: Stages, critical: float | None = None
-) -> tuple[System, Solution]:
+) -> tuple[System, Solutions]:
     with stages.timing("assemble"):
         system = System(backend, problem)
         backend.synchronize()
     return system, solve_assembled(system, stages, critical)
 
 
-def solve_assembled(system: System, stages: Stages, critical: float | None = None) -> Solution:
+def solve_assembled(system: System, stages: Stages, critical: float | None = None) -> Solutions:
     """Unless the penalty is well above a known `critical` strength, or is proven stable, the solver checks it."""
     problem = system.problem
     with explaining_failures(problem):
@@ -44,30 +47,31 @@ def solve_assembled(system: System, stages: Stages, critical: float | None = Non
                 system.cell_blocks = None
             system.backend.synchronize()
         with stages.timing("solve"):
-            return solver.solve(system.load, system.start())
+            start = system.start()
+            return {name: solver.solve(load, start) for name, load in system.loads.items()}
 
 
-def summarize(system: System, solution: Solution, probes: dict[str, Location], stages: Stages) -> Result:
+def summarize(system: System, solutions: Solutions, probes: dict[str, Location], stages: Stages) -> Result:
     problem = system.problem
     return Result(
         problem=problem.case.problem,
         device=system.backend.name,
         cells=len(problem.space.mesh.cells),
         unknowns=problem.unknowns,
-        solver=SolverReport.of_solution(solution),
+        solver=SolverReport.of_solution(worst(solutions.values())),
         timings=stages.timings(),
-        load_cases={"default": Response(system, solution.x).load_case(probes)},
-        warnings=static_warnings(problem, solution),
+        load_cases={name: Response(system, name, each.x).load_case(probes) for name, each in solutions.items()},
+        warnings=static_warnings(problem, solutions),
     )
 
 
 class Response:
-    """What follows from the solution `x` of a system. Forces and energies include the thickness."""
+    """What follows from the solution `x` of a load case. Forces and energies include the thickness."""
 
-    def __init__(self, system: System, x: Array) -> None:
+    def __init__(self, system: System, name: str, x: Array) -> None:
         self._system, self._case, self._unknowns = system, system.problem.case, system.displacement(x)
-        space = system.problem.space
-        self._field = Displacement(space, system.problem.materials, space.by_cell(self._unknowns))
+        self._name, space, heating = name, system.problem.space, system.problem.loads[name].heating
+        self._field = Displacement(space, system.problem.materials, space.by_cell(self._unknowns), heating)
 
     def strain_energy(self) -> float:
         return self._case.thickness * strain_energy(self._field)
@@ -91,7 +95,7 @@ class Response:
     def reactions(self) -> dict[str, list[float]]:
         names = self._system.problem.supports.names
         totals = {name: np.zeros(self._field.space.mesh.dimension) for name in names}
-        for support, force in self._system.support_forces(self._unknowns):
+        for support, force in self._system.support_forces(self._name, self._unknowns):
             totals[names[support]] += self._case.thickness * force
         return {name: force.tolist() for name, force in totals.items()}
 
@@ -108,10 +112,12 @@ class Response:
         )
 
 
-def static_warnings(problem: Problem, solution: Solution) -> list[str]:
+def static_warnings(problem: Problem, solutions: Solutions) -> list[str]:
     warnings = []
-    if not problem.case.loads and problem.supports.all_zero:
-        warnings.append("the case has no load and no prescribed motion, so the answer is zero")
+    for name, loads in problem.case.named_loads.items():
+        if not loads and problem.supports.all_zero:
+            what = f"load case '{name}'" if problem.case.load_cases else "the case"
+            warnings.append(f"{what} has no load and no prescribed motion, so the answer is zero")
     if problem.eliminated and (points := problem.eliminated.conflicts()).size:
         warnings.append(f"supports that meet at {point_text(points[0])} differ there, so their mean is held")
-    return warnings + residual_warnings(solution)
+    return warnings + residual_warnings(worst(solutions.values()))

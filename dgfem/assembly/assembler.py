@@ -36,6 +36,8 @@ class Assembler:
         self.measures = backend.empty((mesh.opposite.size, 2))
         self._divergence = backend.zeros((self._count, space.nodes_per_cell * mesh.dimension))
         self.node_volumes = backend.zeros((self._count, space.nodes_per_cell))
+        self.mesh_volumes = self.node_volumes
+        """The same, even where a body of revolution gives the others."""
         backend.launch(
             kernels.measure_cells[mesh.dimension],
             self._count,
@@ -52,6 +54,11 @@ class Assembler:
         """Return the trace constants and the sizes |K| / |F| of an array of sides, on the host."""
         measures = take_rows(self.backend, self.measures, sides.ravel()).reshape(*sides.shape, 2)
         return measures[..., 0], measures[..., 1]
+
+    def flux_weights(self, pairs: Array) -> Array:
+        """Return the (side, facet) weights of the flux average, for (side, facet) pairs of sides."""
+        materials = self.materials.index[pairs // self.space.mesh.sides_per_cell]
+        return self.penalty.flux_weights(self.side_measures(pairs)[0], materials)
 
     def mean_divergence(self, cells: Array) -> Array:
         """Return the (cell, unknown) mean of each basis function's divergence, on the host."""
@@ -109,8 +116,11 @@ class Assembler:
         upload = self.backend.upload
         return self._kinds, upload(tables.point_counts), tables.weights.shape[1], upload(tables.weights)
 
-    def add_blocks(self, matrix: BlockMatrix, rows: Array, columns: Array, blocks: Array) -> None:
-        """Add host blocks to the discontinuous matrix, at pairs of cells that are equal or neighbours."""
+    def add_facet_blocks(self, matrix: BlockMatrix, pairs: Array, blocks: Array) -> None:
+        """Add `FacetForm.blocks` of (side, facet) pairs of sides to the discontinuous matrix."""
+        cells, order = pairs // self.space.mesh.sides_per_cell, self.space.block_order
+        rows, columns = (array.ravel() for array in np.broadcast_arrays(cells[:, None], cells))
+        blocks = blocks.reshape(-1, 2, order, 2, order).transpose(1, 3, 0, 2, 4).reshape(-1, order, order)
         firsts = take_rows(self.backend, matrix.pattern.indptr, rows)
         candidates = (firsts[:, None] + np.arange(self.space.mesh.sides_per_cell + 1)).clip(max=matrix.pattern.size - 1)
         found = take_rows(self.backend, matrix.pattern.indices, candidates.ravel()).reshape(candidates.shape)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dgfem.assembly.supports import PARALLEL, Hold, Supports
+from dgfem.assembly.supports import PARALLEL, Hold
 from dgfem.case.expression import evaluate
 from dgfem.mesh.cell_types import Array, facet_nodes, lagrange_basis, lagrange_nodes
 from dgfem.mesh.mapping import adjugate, differentiate, interpolate
@@ -38,8 +38,8 @@ class Rows:
 class NodeConstraints:
     """The held `nodes`, with (node, d, d) projectors on their `free` directions and their (node, d) `values`."""
 
-    def __init__(self, space: Space, supports: Supports) -> None:
-        self._rows = rows = node_rows(space, supports, space.nodes_of)
+    def __init__(self, space: Space, holds: list[Hold]) -> None:
+        self._rows = rows = node_rows(space, holds, space.nodes_of)
         self.nodes, self._place = np.unique(rows.nodes, return_inverse=True)
         gram = _sum_by(self._place, rows.directions[:, :, None] * rows.directions[:, None, :])
         self._dual = np.linalg.pinv(gram, rtol=PARALLEL, hermitian=True)
@@ -68,11 +68,13 @@ class NodeConstraints:
         return field
 
 
-def node_rows(space: Space, supports: Supports, number: Callable[[Array], Array]) -> Rows:
+def node_rows(space: Space, holds: list[Hold], number: Callable[[Array], Array]) -> Rows:
     """Return the conditions at the space's nodes, which `number` gives as (cell, node) for any cells."""
     along_axes, along_normals = [], []
-    for hold in supports.holds:
-        rows = Rows.join(list(_side_rows(space, hold, number)))
+    for hold in holds:
+        if not (parts := [*_side_rows(space, hold, number), *_edge_and_vertex_rows(space, hold, number)]):
+            continue
+        rows = Rows.join(parts)
         if hold.axis is None:
             along_normals.append(rows)
         else:
@@ -83,7 +85,7 @@ def node_rows(space: Space, supports: Supports, number: Callable[[Array], Array]
 def _side_rows(space: Space, hold: Hold, number: Callable[[Array], Array]) -> Iterator[Rows]:
     """Yield a row for each node of each side. A normal is as long as its facet is large."""
     mesh = space.mesh
-    all_cells, facets = np.divmod(hold.sides, mesh.sides_per_cell)
+    all_cells, facets = np.divmod(hold.places.sides, mesh.sides_per_cell)
     for cell_type, places in mesh.by_type(all_cells):
         for facet in np.unique(facets[places]):
             cells, local = all_cells[places[facets[places] == facet]], facet_nodes(cell_type, space.degree)[facet]
@@ -96,6 +98,26 @@ def _side_rows(space: Space, hold: Hold, number: Callable[[Array], Array]) -> It
             yield Rows(
                 nodes, np.full(len(nodes), hold.support), points, directions, evaluate(hold.value, points, hold.key)
             )
+
+
+def _edge_and_vertex_rows(space: Space, hold: Hold, number: Callable[[Array], Array]) -> Iterator[Rows]:
+    """Yield a row for each node there, in every cell that has it."""
+    mesh, vertices = space.mesh, hold.vertices
+    if not vertices.size:
+        return
+    touching, weights = np.flatnonzero(np.isin(mesh.cells, vertices).any(axis=1)), np.array([len(mesh.points), 1])
+    for cell_type, places in mesh.by_type(touching):
+        cells, reference = touching[places], lagrange_nodes(cell_type, space.degree)
+        held = np.zeros((len(cells), len(reference)), bool)
+        for node, blend in enumerate(lagrange_basis(cell_type, 1, reference)[0]):
+            ends = np.sort(mesh.cells[cells[:, None], np.flatnonzero(blend > PARALLEL)], axis=1)
+            if ends.shape[1] == 1:
+                held[:, node] = np.isin(ends[:, 0], vertices)
+            elif ends.shape[1] == 2:
+                held[:, node] = np.isin(ends @ weights, hold.places.edges @ weights)
+        points = interpolate(lagrange_basis(cell_type, mesh.order, reference)[0], mesh.nodes_of(cell_type, cells))[held]
+        nodes, values = number(cells)[:, : len(reference)][held], evaluate(hold.value, points, hold.key)
+        yield Rows(nodes, np.full(len(nodes), hold.support), points, hold.directions(points), values)
 
 
 def _merge_normals(rows: Rows) -> Iterator[Rows]:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from dgfem.assembly.assembler import Assembler
+from dgfem.assembly.laws import VOIGT, ZZ
+from dgfem.assembly.materials import Materials
 from dgfem.mesh.cell_types import Array
 
 
@@ -39,6 +41,10 @@ class FacetForm:
             jumps.append(sign * self._rows(np.einsum("fqab,fqj->fqajb", projectors, side.values)))
             weighted = side.gradients * (share[:, None] * weights)[..., None, None]
             traction = (weighted[:, :, None] @ law.swapaxes(3, 4)).reshape(count, points * components, -1)
+            if side.curvatures is not None and isinstance(assembler.materials, Materials):
+                pull = normals @ assembler.materials.stiffness[:, ZZ, VOIGT[:2, :2]][material]
+                hoop = side.values * (share[:, None] * weights * side.curvatures)[..., None]
+                traction[..., ::2] += (pull[..., None] * hoop[:, :, None]).reshape(count, 2 * points, -1)
             pressure = (share * lam * area)[:, None] * assembler.mean_divergence(side.cells)[:, : traction.shape[2]]
             fluxes.append(np.hstack([traction, pressure[:, None]]))
         self.jump, self.flux = np.concatenate(jumps, axis=2), np.concatenate(fluxes, axis=2)

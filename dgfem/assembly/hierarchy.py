@@ -19,7 +19,6 @@ INCOMPRESSIBLE = 30.0
 
 def structure_of(system: Stiffness) -> Structure:
     materials, space = system.problem.materials, system.problem.space
-    lam, mu = materials.lame.T if isinstance(materials, Materials) else (materials.volumetric, materials.moduli)
 
     def coarse_spaces() -> tuple[list[CoarseSpace], Array]:
         source = system.coarsened_from or system
@@ -30,7 +29,7 @@ def structure_of(system: Stiffness) -> Structure:
         symmetric=system.problem.penalty.theta == -1,
         near_null=lambda: _free_rigid_motions(system.free),
         coarse_spaces=coarse_spaces,
-        defeats_aggregation=bool((lam > INCOMPRESSIBLE * mu).any()),
+        defeats_aggregation=isinstance(materials, Materials) and bool(materials.contrasts.max() > INCOMPRESSIBLE),
         coordinates=lambda: space.node_points() if space.continuous else space.mesh.geometry.mean(axis=1),
         project=system.free.project,
     )

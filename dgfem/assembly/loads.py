@@ -11,8 +11,10 @@ from dgfem.assembly import node_kernels as kernels
 from dgfem.assembly.assembler import Assembler
 from dgfem.assembly.materials import Materials
 from dgfem.assembly.selection import select_sides
+from dgfem.assembly.supports import HeldSides
+from dgfem.assembly.thermal import Heating
 from dgfem.case.expression import evaluate, evaluate_vector
-from dgfem.case.model import Case, Load
+from dgfem.case.model import Load
 from dgfem.errors import InputError, Key
 from dgfem.mesh.cell_types import Array
 from dgfem.spaces.space import Space
@@ -43,17 +45,20 @@ class Placed:
 
 
 class Loads:
-    """The case's loads on a space."""
+    """One load case on a space."""
 
-    def __init__(self, case: Case, space: Space, materials: Materials) -> None:
-        self.space, self._on_sides, self._on_cells = space, [], []
-        for index, load in enumerate(case.loads):
-            if load.acts_on_cells:
-                self._on_cells.append(self._place_on_cells(load, ("loads", index), materials))
+    def __init__(self, loads: list[tuple[Load, Key]], space: Space, materials: Materials, thickness: float) -> None:
+        self.space, self._on_sides, self._on_cells, thermal = space, [], [], []
+        for load, key in loads:
+            if load.kind == "temperature_change":
+                thermal.append((load, key))
+            elif load.acts_on_cells:
+                self._on_cells.append(self._place_on_cells(load, key, materials))
             else:
-                self._on_sides.append(self._place_on_sides(load, ("loads", index), case.thickness))
+                self._on_sides.append(self._place_on_sides(load, key, thickness))
+        self.heating = Heating(space, materials, thermal) if thermal else None
 
-    def assemble(self, assembler: Assembler) -> Array:
+    def assemble(self, assembler: Assembler, supported: list[HeldSides]) -> Array:
         """Return the load array on the assembler's device."""
         backend, space, mesh = assembler.backend, self.space, self.space.mesh
         uniform = np.zeros((len(mesh.cells), mesh.dimension))
@@ -64,13 +69,14 @@ class Loads:
         result = backend.empty((len(mesh.cells), space.nodes_per_cell, mesh.dimension))
         arguments = mesh.dimension, space.nodes_per_cell, assembler.node_volumes, backend.upload(uniform), result
         backend.launch(kernels.spread_forces, len(mesh.cells), *arguments, lanes=lanes_for(space.block_order))
-        for cells, values in chain(self._varying_body_loads(), self._surface_loads(assembler)):
+        fluxes = self.heating.flux_loads(assembler, supported) if self.heating else ()
+        for cells, values in chain(self._integrated_in_cells(), self._surface_loads(assembler), fluxes):
             add_rows(backend, result, cells, values)
         return result
 
     def check_finite(self) -> None:
         """Evaluate each expression where `assemble` would, and raise if one is not finite."""
-        for _ in self._varying_body_loads():
+        for _ in self._integrated_in_cells():
             pass
         for sides in self._loaded_sides():
             self._tractions(sides, self._tables.at(sides))
@@ -81,11 +87,7 @@ class Loads:
         # To match the flux average, each side of an interior facet carries the other's weight of its load.
         opposite = self.space.mesh.opposite.ravel()[sides]
         if (inner := opposite >= 0).any():
-            pairs = np.array([sides[inner], opposite[inner]])
-            materials = assembler.materials.index[pairs // self.space.mesh.sides_per_cell]
-            tractions[inner] *= assembler.penalty.flux_weights(assembler.side_measures(pairs)[0], materials)[
-                1, :, None, None
-            ]
+            tractions[inner] *= assembler.flux_weights(np.array([sides[inner], opposite[inner]]))[1, :, None, None]
         return tractions * at.weights[..., None]
 
     @cached_property
@@ -114,7 +116,9 @@ class Loads:
             at = self._tables.at(sides)
             yield at.cells, at.values.mT @ self.surface_forces(assembler, sides, at)
 
-    def _varying_body_loads(self) -> Iterator[tuple[Array, Array]]:
+    def _integrated_in_cells(self) -> Iterator[tuple[Array, Array]]:
+        if self.heating:
+            yield from self.heating.cell_loads(EXTRA_DEGREE)
         for placed in (placed for placed in self._on_cells if placed.varies):
             for at in cell_quadrature(self.space, EXTRA_DEGREE, placed.members):
                 weights = at.weights * placed.factor[at.cells, None]
@@ -136,6 +140,11 @@ class Loads:
         opposite = self.space.mesh.opposite.ravel()
         if load.kind == "pressure" and (opposite[sides] >= 0).any():
             raise InputError("an interior facet has no outside to push from; give a traction", (*key, "pressure"))
+        if (
+            self.space.revolved
+            and self.space.mesh.points[self.space.mesh.side_corners(sides), 0].max() <= self.space.axis_width
+        ):
+            raise InputError("these facets lie on the axis, and have no area to carry a load; choose others", key)
         factor = 1.0
         if load.kind == "force":
             facets = sides[opposite[sides] < sides]

@@ -5,15 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dgfem.assembly.laws import (
+    TYPED,
+    VOIGT,
+    ZZ,
+    anisotropic_stiffness,
+    expansion,
+    isotropic_stiffness,
+    principal_moduli,
+)
+from dgfem.case.material import Material
 from dgfem.case.model import Case
-from dgfem.errors import InputError, point_text
+from dgfem.errors import InputError, Key, point_text
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mesh import Mesh
 
-VOIGT = np.array([[0, 3, 5], [3, 1, 4], [5, 4, 2]])
-"""The place of tensor entry (i, j) among the six."""
-ZZ = 2
-NORMAL = np.array([1.0, 1, 1, 0, 0, 0])
+IN_PLANE, OUT_OF_PLANE = [0, 1, 3], [2, 4, 5]
 POINTWISE_LAMBDA = 4.0
 """Degree 1 has too few modes to keep its volume at every point, and would lock. So the automatic DG method applies
 lambda beyond this many mu, that is for nu above 0.4, to each cell's mean divergence and each facet's mean jump."""
@@ -49,11 +56,13 @@ class Laplacian(Law):
 @dataclass(frozen=True)
 class Materials(Law):
     stiffness: Array
-    """(material, 6, 6), less `volumetric`. In plane stress the zz strain is eliminated: its row and column are zero."""
-    thinning: Array
-    """(material, 6): the zz strain that goes with the others in plane stress; otherwise zero."""
-    lame: Array
-    """(material, 2): lambda, as the model sees it, and mu."""
+    """(material, 6, 6), less `volumetric`. In plane stress only its rows and columns in the plane are not zero."""
+    completion: Array
+    """(material, 6, 6): an elastic strain times this has the parts that plane stress leaves free."""
+    expansion: Array
+    """(material, 6): the strain for one degree; NaN where the case gives none."""
+    contrasts: Array
+    """About lambda / mu: how much stiffer than the softest strain the stiffest is."""
 
     def tensor(self, dimension: int) -> Array:
         places = VOIGT[:dimension, :dimension]
@@ -61,20 +70,37 @@ class Materials(Law):
 
 
 def assign_materials(case: Case, mesh: Mesh) -> Materials:
-    young, poisson = np.array([(material.E, material.nu) for material in case.materials]).T
-    mu = young / (2 + 2 * poisson)
-    lam = 2 * mu * poisson / (1 - (1 if case.model == "plane_stress" else 2) * poisson)
-    choice = case.discretization
-    would_lock = choice.degree == 1 and choice.method != "continuous" and choice.penalty == "auto"
-    pointwise = np.minimum(lam, POINTWISE_LAMBDA * mu) if would_lock else lam
-    stiffness = np.multiply.outer(pointwise, np.outer(NORMAL, NORMAL)) + np.multiply.outer(mu, np.diag(1 + NORMAL))
-    thinning = np.zeros((len(mu), 6))
-    if case.model == "plane_stress":
-        stiffness[:, ZZ] = stiffness[:, :, ZZ] = 0
-        thinning[:, :2] = (poisson / (poisson - 1))[:, None]
-    density = np.array([material.density or np.nan for material in case.materials])
-    index = _cell_materials(case, mesh)
-    return Materials(index, lam - pointwise, density, lam + 2 * mu, stiffness, thinning, np.column_stack([lam, mu]))
+    laws = [_law(case, material, ("materials", index)) for index, material in enumerate(case.materials)]
+    return Materials(_cell_materials(case, mesh), *map(np.array, zip(*laws, strict=True)))
+
+
+def _law(case: Case, material: Material, key: Key) -> tuple[Array, ...]:
+    """Return a material's entry in each array of `Materials` but the first."""
+    plane_stress, volumetric, completion = case.model == "plane_stress", 0.0, np.eye(6)
+    if material.E and material.nu is not None:
+        mu, choice = material.E / (2 + 2 * material.nu), case.discretization
+        lam = 2 * mu * material.nu / (1 - (1 if plane_stress else 2) * material.nu)
+        if choice.degree == 1 and choice.method != "continuous" and choice.penalty == "auto":
+            volumetric = max(0.0, lam - POINTWISE_LAMBDA * mu)
+        stiffness, modulus, contrast = isotropic_stiffness(lam - volumetric, mu), lam + 2 * mu, lam / mu
+        if plane_stress:
+            completion[:2, ZZ] = material.nu / (material.nu - 1)
+    else:
+        stiffness = anisotropic_stiffness(material, key)
+        if plane_stress:
+            across, coupling = stiffness[np.ix_(OUT_OF_PLANE, OUT_OF_PLANE)], stiffness[np.ix_(OUT_OF_PLANE, IN_PLANE)]
+            completion[np.ix_(IN_PLANE, OUT_OF_PLANE)] = -np.linalg.solve(across, coupling).T
+            stiffness = completion @ stiffness @ completion.T
+    growth = expansion(material, key)
+    if plane_stress:
+        completion[OUT_OF_PLANE] = stiffness[OUT_OF_PLANE] = stiffness[:, OUT_OF_PLANE] = 0
+    elif case.model and any(abs(part[..., 4:]).max() > TYPED * abs(part).max() for part in (stiffness[:4], growth)):
+        message = f"would warp out of the plane, which {case.model} cannot; align an axis with z, or use a 3D mesh"
+        raise InputError(message, key)
+    if not material.E:
+        softest, modulus = principal_moduli(stiffness)[[3 if plane_stress else 0, -1]]
+        contrast = modulus / softest / 2
+    return volumetric, material.density or np.nan, modulus, stiffness, completion, growth, contrast
 
 
 def _cell_materials(case: Case, mesh: Mesh) -> Array:

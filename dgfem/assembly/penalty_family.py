@@ -20,7 +20,7 @@ class PenaltyFamily:
             System(backend, replace(problem, penalty=problem.penalty.at(strength))) for strength in (0.0, strongest)
         )
         # Between its nodes, a curved weak support penalises even the continuous space.
-        self._shares_levels = bool(problem.eliminated) or all(hold.axis is not None for hold in problem.supports.holds)
+        self._shares_levels = problem.is_strong or all(hold.axis is not None for hold in problem.supports.holds)
         if self._shares_levels:
             self.base.cell_blocks = None
 
@@ -36,9 +36,12 @@ class PenaltyFamily:
         system.problem, system.assembler = problem, copy(top.assembler)
         system.assembler.penalty = problem.penalty
         system.matrix = BlockMatrix(top.matrix.pattern, self._mix(1 - share, base.matrix.data, share, top.matrix.data))
-        system.load = self._mix(1 - share, base.load, share, top.load)
+        system.loads = {name: self._mix(1 - share, base.loads[name], share, load) for name, load in top.loads.items()}
         if problem.eliminated:
             system.held_rows = (1 - share) * base.held_rows + share * top.held_rows
+            system.held_loads = {
+                name: (1 - share) * base.held_loads[name] + share * load for name, load in top.held_loads.items()
+            }
         if self._shares_levels:
             system.coarsened_from = top
         elif top.cell_blocks is not None:

@@ -12,6 +12,7 @@ from dgfem.assembly.rigid_motions import check_held
 from dgfem.assembly.supports import HeldSides, Supports
 from dgfem.case.dimension import check_dimension
 from dgfem.case.model import Case
+from dgfem.errors import InputError
 from dgfem.mesh.mesh import Mesh
 from dgfem.spaces.space import Space
 from dgfem.spaces.tables import SideTables
@@ -32,21 +33,28 @@ class Body:
     def of(cls, case: Case, mesh: Mesh) -> "Body":
         check_dimension(case, mesh.dimension)
         choice = case.discretization
-        space = Space(mesh, choice.degree, choice.method == "continuous", case.is_scalar)
+        space = Space(mesh, choice.degree, choice.method == "continuous", case.is_scalar, case.model == "axisymmetric")
+        if space.revolved and (inner := mesh.geometry[..., 0].min()) < -space.axis_width:
+            raise InputError(f"x is the radius, and the mesh reaches x = {inner:g}; keep it at x >= 0", ("model",))
         materials = Laplacian(mesh) if case.is_scalar else assign_materials(case, mesh)
-        supports = Supports(case, mesh)
+        supports = Supports(case, space)
         return Body(
             case, space, materials, Penalty.of(choice, materials), supports, supports.batches(SideTables(space))
         )
 
     def constraints(self, space: Space) -> NodeConstraints | None:
         """Return what the supports, if there are any, hold at the nodes of a space on this mesh."""
-        return NodeConstraints(space, self.supports) if self.supports.holds else None
+        return NodeConstraints(space, self.supports.holds) if self.supports.holds else None
+
+    @property
+    def is_strong(self) -> bool:
+        return self.case.discretization.dirichlet == "strong"
 
     @cached_property
     def eliminated(self) -> NodeConstraints | None:
-        """The constraints of strong supports; None for weak ones."""
-        return self.constraints(self.space) if self.case.discretization.dirichlet == "strong" else None
+        """The constraints of the strong supports, if there are any."""
+        holds = self.supports.holds if self.is_strong else self.supports.off_facets
+        return NodeConstraints(self.space, holds) if holds else None
 
     @property
     def unknowns(self) -> int:
@@ -59,12 +67,13 @@ class Problem(Body):
     """An elastic body that is held, with its loads."""
 
     materials: Materials
-    loads: Loads
+    loads: dict[str, Loads]
+    """By load case."""
 
     @classmethod
     def of(cls, case: Case, mesh: Mesh) -> "Problem":
         body = Body.of(case, mesh)
         materials = cast(Materials, body.materials)
-        loads = Loads(case, body.space, materials)
-        check_held(mesh, body.supports)
+        loads = {name: Loads(given, body.space, materials, case.thickness) for name, given in case.named_loads.items()}
+        check_held(body.space, body.supports)
         return cls(case, body.space, materials, body.penalty, body.supports, body.held_sides, loads)

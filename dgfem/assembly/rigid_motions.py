@@ -27,9 +27,9 @@ def rigid_motions(backend: Backend, points: Array) -> Array:
     return motions.reshape(count * dimension, -1)
 
 
-def check_held(mesh: Mesh, supports: Supports) -> None:
+def check_held(space: Space, supports: Supports) -> None:
     """Raise if the body, or a part that shares no facet with the rest, can move without strain."""
-    parts = int(mesh.part.max()) + 1
+    mesh, parts = space.mesh, int(space.mesh.part.max()) + 1
 
     def refuse(part: int, freedom: str) -> InputError:
         what, remedy = "the body", "add a support that stops this"
@@ -41,7 +41,10 @@ def check_held(mesh: Mesh, supports: Supports) -> None:
     if (bare := _bare_parts(mesh, supports)).size:
         raise refuse(bare[0], "it has no support")
     for part, points, directions in _held_parts(mesh, supports):
-        if freedom := _free_motion(points, directions):
+        if space.revolved:
+            if _slides_along_the_axis(directions):
+                raise refuse(part, "it can slide along y")
+        elif freedom := _free_motion(points, directions):
             raise refuse(part, freedom)
 
 
@@ -50,12 +53,21 @@ def count_free_motions(space: Space, supports: Supports) -> int:
     mesh, bare = space.mesh, len(_bare_parts(space.mesh, supports))
     if space.scalar:
         return bare
+    if space.revolved:
+        return bare + sum(_slides_along_the_axis(directions) for _, _, directions in _held_parts(mesh, supports))
     loose = sum(len(_free_motions(points, directions)) for _, points, directions in _held_parts(mesh, supports))
     return bare * mesh.dimension * (mesh.dimension + 1) // 2 + loose
 
 
 def _bare_parts(mesh: Mesh, supports: Supports) -> Array:
-    return np.setdiff1d(np.arange(mesh.part.max() + 1), mesh.part[supports.sides // mesh.sides_per_cell])
+    held = [mesh.part[np.isin(mesh.cells, hold.vertices).any(axis=1)] for hold in supports.off_facets]
+    held.append(mesh.part[supports.sides // mesh.sides_per_cell])
+    return np.setdiff1d(np.arange(mesh.part.max() + 1), np.concatenate(held))
+
+
+def _slides_along_the_axis(directions: Array) -> bool:
+    """Every other motion of a body of revolution stretches its hoops."""
+    return bool(np.abs(directions[:, 1]).max() <= UNHELD)
 
 
 def _held_parts(mesh: Mesh, supports: Supports) -> Iterator[tuple[int, Array, Array]]:
@@ -65,7 +77,7 @@ def _held_parts(mesh: Mesh, supports: Supports) -> Iterator[tuple[int, Array, Ar
     parts = int(mesh.part.max()) + 1
     rows = node_rows(
         Space(mesh, 1, continuous=True),
-        supports,
+        supports.holds,
         lambda cells: mesh.cells[cells].astype(np.int64) * parts + mesh.part[cells, None],
     )
     by_part = np.argsort(rows.nodes % parts, kind="stable")
@@ -76,12 +88,12 @@ def _held_parts(mesh: Mesh, supports: Supports) -> Iterator[tuple[int, Array, Ar
 
 def _free_motions(points: Array, directions: Array) -> Array:
     """Return the (motion, rigid motion) combinations that are not held, with lengths in units of the points' reach."""
-    motions = rigid_motions(CpuBackend(), (points - points[0]) / np.ptp(points, axis=0).max())
+    motions = rigid_motions(CpuBackend(), (points - points[0]) / (np.ptp(points, axis=0).max() or 1.0))
     return _null_space(np.einsum("ra,ram->rm", directions, motions.reshape(*points.shape, -1)))
 
 
 def _free_motion(points: Array, directions: Array) -> str | None:
-    dimension, reach = points.shape[1], np.ptp(points, axis=0).max()
+    dimension, reach = points.shape[1], np.ptp(points, axis=0).max() or 1.0
     if (slides := _null_space(directions)).size:
         return f"it can slide along {_direction_text(slides)}"
     if not (free := _free_motions(points, directions)).size:

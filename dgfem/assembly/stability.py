@@ -46,7 +46,7 @@ def proven_strength(system: Stiffness) -> float:
     if penalty.automatic:
         return flux_share / MARGIN
     bounds = [0.0]
-    if not problem.eliminated:
+    if not problem.is_strong:
         held = problem.supports.sides
         traces, sizes = assembler.side_measures(held)
         moduli = penalty.moduli[problem.materials.index[held // mesh.sides_per_cell]]

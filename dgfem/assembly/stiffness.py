@@ -11,6 +11,7 @@ from dgfem.assembly.constraints import NodeConstraints
 from dgfem.assembly.elimination import FreeDirections
 from dgfem.assembly.facet_form import FacetForm
 from dgfem.assembly.problem import Body
+from dgfem.assembly.revolved import RevolvedAssembler
 from dgfem.assembly.supports import HeldSides
 from dgfem.mesh.cell_types import Array
 from dgfem.spaces.space import Space
@@ -31,7 +32,8 @@ class Stiffness:
 
     def __init__(self, backend: Backend, problem: Body) -> None:
         self.backend, self.problem = backend, problem
-        self.assembler = Assembler(backend, problem.space, problem.materials, problem.penalty)
+        kind = RevolvedAssembler if problem.space.revolved else Assembler
+        self.assembler = kind(backend, problem.space, problem.materials, problem.penalty)
         self.free = FreeDirections(backend, problem.space, problem.eliminated)
 
     def assemble(self, on_support: Callable[[HeldSides, FacetForm], None] = lambda held, form: None) -> None:
@@ -51,7 +53,7 @@ class Stiffness:
         """The continuous space of the problem's degree, and what the supports hold in it."""
         space, problem = self.problem.space, self.problem
         twin = space if space.continuous else replace(space, continuous=True)
-        return twin, (space.continuous and problem.eliminated) or problem.constraints(twin)
+        return twin, problem.eliminated if space.continuous and problem.is_strong else problem.constraints(twin)
 
     @cached_property
     def embedding(self) -> Embedding:
@@ -60,21 +62,19 @@ class Stiffness:
 
     def weak_supports(self) -> Iterator[tuple[HeldSides, FacetForm]]:
         """Yield each batch with its Nitsche form."""
-        for held in [] if self.problem.eliminated else self.problem.held_sides:
+        for held in [] if self.problem.is_strong else self.problem.held_sides:
             yield held, FacetForm(self.assembler, held.sides[None], held.projectors)
 
     def _discontinuous_matrix(self) -> BlockMatrix:
         """Across a supported interior facet, only the components that are not held stay coupled."""
-        mesh, order, supported = self.problem.space.mesh, self.problem.space.block_order, self.problem.supports.sides
+        mesh, supported = self.problem.space.mesh, self.problem.supports.sides
         opposite = mesh.opposite.ravel()
         matrix = self.assembler.discontinuous_matrix(self.cell_blocks, supported[opposite[supported] >= 0])
         for held in self.problem.held_sides:
             if (first := opposite[held.sides] > held.sides).any():
                 sides = np.array([held.sides[first], opposite[held.sides[first]]])
                 form = FacetForm(self.assembler, sides, np.eye(self.problem.space.components) - held.projectors[first])
-                blocks = form.blocks().reshape(-1, 2, order, 2, order).transpose(1, 3, 0, 2, 4)
-                rows, columns = np.broadcast_arrays(sides[:, None] // mesh.sides_per_cell, sides // mesh.sides_per_cell)
-                self.assembler.add_blocks(matrix, rows.ravel(), columns.ravel(), blocks.reshape(-1, order, order))
+                self.assembler.add_facet_blocks(matrix, sides, form.blocks())
         return matrix
 
 

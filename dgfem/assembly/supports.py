@@ -1,16 +1,17 @@
 """What the supports hold on each facet."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dgfem.assembly.selection import select_sides
+from dgfem.assembly.selection import select_places
 from dgfem.case.expression import AXES, evaluate
 from dgfem.case.model import Case
 from dgfem.errors import InputError, Key, point_text
 from dgfem.mesh.cell_types import Array
-from dgfem.mesh.mesh import Mesh
+from dgfem.mesh.mesh import Places
+from dgfem.spaces.space import Space
 from dgfem.spaces.tables import SidePoints, SideTables
 
 PARALLEL = 1e-6
@@ -27,9 +28,14 @@ class Hold:
     support: int
     axis: int | None
     value: float | str
-    sides: Array
+    places: Places
     key: Key
     components: int
+
+    @property
+    def vertices(self) -> Array:
+        """Those that are held as points, or as the ends of edges."""
+        return np.union1d(self.places.vertices, self.places.edges)
 
     def directions(self, normals: Array) -> Array:
         if self.axis is None:
@@ -70,30 +76,43 @@ class HeldSides:
 class Supports:
     """The case's supports on a mesh."""
 
-    def __init__(self, case: Case, mesh: Mesh) -> None:
-        components = 1 if case.is_scalar else mesh.dimension
+    def __init__(self, case: Case, space: Space) -> None:
+        mesh, components = space.mesh, space.components
         self.holds: list[Hold] = []
         self.names = [entry.name or "+".join(entry.boundary or [str(i)]) for i, entry in enumerate(case.supports)]
         for index, support in enumerate(case.supports):
-            sides = select_sides(mesh, support, ("supports", index))
+            places = select_places(space, support, ("supports", index))
             for place, (name, value) in enumerate(support.held().items()):
                 key = ("supports", index, "displacement", place if isinstance(support.displacement, list) else name)
-                if name == "normal" and value not in (0, "0") and (mesh.opposite.ravel()[sides] >= 0).any():
+                if name == "normal" and value not in (0, "0") and (mesh.opposite.ravel()[places.sides] >= 0).any():
                     raise InputError("an interior facet has no outward side, so only 0 can be held; give x and y", key)
-                self.holds.append(
-                    Hold(index, AXES.index(name) if name in AXES else None, value, sides, key, components)
-                )
-        self.sides = np.unique(np.concatenate([np.empty(0, np.int64), *(hold.sides for hold in self.holds)]))
+                axis = AXES.index(name) if name in AXES else None
+                if axis is None and space.revolved and places.edges.size:  # the axis's outward normal is -x
+                    self.holds.append(Hold(index, 0, 0.0, replace(places, sides=places.sides[:0]), key, components))
+                    places = replace(places, edges=places.edges[:0])
+                if axis is None and (places.edges.size or places.vertices.size):
+                    raise InputError("a point or an edge has no normal; give x, y or z", key)
+                self.holds.append(Hold(index, axis, value, places, key, components))
+        self.sides = np.unique(np.concatenate([np.empty(0, np.int64), *(hold.places.sides for hold in self.holds)]))
 
     @property
     def all_zero(self) -> bool:
         return all(hold.value == 0 for hold in self.holds)
 
+    @property
+    def off_facets(self) -> list[Hold]:
+        """The holds on edges and points. No facet term reaches those, so they are always strong."""
+        return [
+            replace(hold, places=replace(hold.places, sides=self.sides[:0]))
+            for hold in self.holds
+            if hold.vertices.size
+        ]
+
     def batches(self, tables: SideTables) -> list[HeldSides]:
         """Return all supported sides, in batches. Raise if two supports conflict on a facet."""
-        if not self.holds:
+        if not self.sides.size:
             return []
-        table = np.array([np.isin(self.sides, hold.sides) for hold in self.holds]).T
+        table = np.array([np.isin(self.sides, hold.places.sides) for hold in self.holds]).T
         signatures, which = np.unique(np.packbits(table, axis=1), axis=0, return_inverse=True)
         return [
             HeldSides(sides, [hold for hold, on in zip(self.holds, signature, strict=False) if on], tables.at(sides))

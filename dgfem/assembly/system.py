@@ -16,29 +16,36 @@ from hybridsolve.backend.vectors import add_rows, take_rows
 
 
 class System(Stiffness):
-    """`matrix` x = `load`. The displacement is x plus the values that strong supports prescribe."""
+    """`matrix` x = `loads[name]`. The displacement is x plus the values that strong supports prescribe."""
 
     problem: Problem
 
     def __init__(self, backend: Backend, problem: Problem) -> None:
         super().__init__(backend, problem)
-        space, cell_load = problem.space, problem.loads.assemble(self.assembler)
+        space = problem.space
+        by_cell = {name: loads.assemble(self.assembler, problem.held_sides) for name, loads in problem.loads.items()}
 
         def add_support_load(held: HeldSides, form: FacetForm) -> None:
-            direct = (form.at.values.mT @ self._carried(held, form)).reshape(len(held.sides), -1)
-            add_rows(backend, cell_load, form.at.cells, form.load(held.prescribed) - direct)
+            for name, cell_load in by_cell.items():
+                direct = (form.at.values.mT @ self._carried(name, held, form)).reshape(len(held.sides), -1)
+                add_rows(backend, cell_load, form.at.cells, form.load(held.prescribed) - direct)
 
         self.assemble(add_support_load)
-        self.load = cell_load.reshape(-1)
+        self.loads = {name: cell_load.reshape(-1) for name, cell_load in by_cell.items()}
         if space.continuous:
-            self.load = self.embedding.matrix().transposed().apply(self.load, backend.empty(self.matrix.shape[0]))
+            summing = self.embedding.matrix().transposed()
+            self.loads = {
+                name: summing.apply(load, backend.empty(summing.shape[0])) for name, load in self.loads.items()
+            }
         if problem.eliminated:
             self._keep_held_rows(problem.eliminated)
             if not problem.supports.all_zero:
                 prescribed = backend.upload(problem.eliminated.vector(space.node_count).ravel())
-                self.matrix.residual(self.load, prescribed, self.load)
+                for load in self.loads.values():
+                    self.matrix.residual(load, prescribed, load)
         self.free.constrain(self.matrix)
-        self.free.project(self.load)
+        for load in self.loads.values():
+            self.free.project(load)
 
     def start(self) -> Array | None:
         """Return a first guess that has the prescribed values and no jumps, so the penalty is not in its residual."""
@@ -57,21 +64,22 @@ class System(Stiffness):
             nodal = nodal + eliminated.vector(len(nodal))
         return nodal.ravel()
 
-    def support_forces(self, displacement: Array) -> Iterator[tuple[int, Array]]:
-        """Yield shares of the force that each support puts on the body, per unit thickness."""
+    def support_forces(self, name: str, displacement: Array) -> Iterator[tuple[int, Array]]:
+        """Yield shares of the force that each support puts on the body in a load case, per unit thickness."""
         if eliminated := self.problem.eliminated:
-            yield from eliminated.shares(
-                (self.held_rows @ displacement - self._held_load).reshape(eliminated.values.shape)
-            )
-            return
+            forces = self.held_rows @ displacement - self.held_loads[name]
+            yield from eliminated.shares(forces.reshape(eliminated.values.shape))
         by_cell = self.problem.space.by_cell(displacement)
         for held, form in self.weak_supports():
             forces = form.forces(by_cell[form.at.cells].reshape(len(held.sides), -1), held.prescribed)
-            yield from held.shares(forces - self._carried(held, form))
+            yield from held.shares(forces - self._carried(name, held, form))
 
-    def _carried(self, held: HeldSides, form: FacetForm) -> Array:
-        """Return the surface loads that go straight into a weak support, and strain nothing."""
-        forces = self.problem.loads.surface_forces(self.assembler, held.sides, form.at)
+    def _carried(self, name: str, held: HeldSides, form: FacetForm) -> Array:
+        """Return the surface loads and the thermal tractions that go straight into a weak support."""
+        loads = self.problem.loads[name]
+        forces = loads.surface_forces(self.assembler, held.sides, form.at)
+        if loads.heating:
+            forces += loads.heating.forces(form.at.cells, form.at)
         return (held.projectors @ forces[..., None])[..., 0]
 
     def _keep_held_rows(self, eliminated: NodeConstraints) -> None:
@@ -91,4 +99,7 @@ class System(Stiffness):
             ),
             shape=(eliminated.values.size, matrix.shape[1]),
         )
-        self._held_load = take_rows(backend, self.load.reshape(-1, dimension), eliminated.nodes).ravel()
+        self.held_loads = {
+            name: take_rows(backend, load.reshape(-1, dimension), eliminated.nodes).ravel()
+            for name, load in self.loads.items()
+        }

@@ -7,13 +7,16 @@ from dgfem.errors import InputError, Key
 def check_dimension(case: Case, dimension: int) -> None:
     """Raise unless the model and every vector suit a mesh of this dimension."""
     if dimension == 2 and case.model is None and not case.is_scalar:
-        raise InputError("a 2D mesh needs a model; add 'model: plane_stress' or 'model: plane_strain'", ("model",))
+        raise InputError("a 2D mesh needs a model; add 'model: plane_stress', plane_strain or axisymmetric", ("model",))
     if dimension == 3 and (case.model or case.thickness != 1):
         raise InputError(
             "applies to 2D meshes, and this one is 3D; remove it", ("model" if case.model else "thickness",)
         )
     vectors: dict[Key, object] = {("probes", name): point for name, point in case.probes.items()}
-    vectors |= {("loads", i, load.kind): getattr(load, load.kind) for i, load in enumerate(case.loads)}
+    vectors |= {
+        (*key, load.kind): getattr(load, load.kind) for loads in case.named_loads.values() for load, key in loads
+    }
+    vectors |= {("supports", i, "point"): support.point for i, support in enumerate(case.supports)}
     vectors |= {("supports", i, "displacement"): support.displacement for i, support in enumerate(case.supports)}
     if case.exact:
         vectors["exact", "displacement"] = case.exact.displacement

@@ -1,13 +1,15 @@
 """The one definition of a case file. Validation, defaults, the JSON Schema and the reference all come from it."""
 
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, TypeAdapter, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, TypeAdapter, model_validator
 
 from dgfem.case.expression import AXES
+from dgfem.case.material import Material
 from dgfem.case.solvers import EigenChoice, SolverChoice
 from dgfem.case.values import AutoOrPositive, Count, Groups, Name, Number, Positive, Section, Value, Whole
-from dgfem.errors import InputError
+from dgfem.errors import InputError, Key
 
 FORMAT = 1
 """The version of case files and result folders."""
@@ -112,27 +114,6 @@ class Discretization(Section):
         return self.penalty_factor * (1.0 if isinstance(self.penalty, str) else self.penalty)
 
 
-class Material(Section):
-    """An isotropic material."""
-
-    region: Groups | None = None
-    """Its regions. Left out, it fills every cell that no other entry names."""
-    E: Positive
-    """Young's modulus."""
-    nu: Number
-    """Poisson's ratio, above -1 and below 0.5."""
-    density: Positive | None = None
-    """Mass per volume, for `gravity` and `vibration`."""
-
-    @field_validator("nu")
-    @classmethod
-    def _stable(cls, nu: float) -> float:
-        if not -1 < nu < 0.5:
-            hint = "; for an incompressible material write 0.4999" if nu == 0.5 else ""
-            raise ValueError(f"Poisson's ratio must lie above -1 and below 0.5, not {nu:g}{hint}")
-        return nu
-
-
 class Components(Section):
     """The held components of a displacement."""
 
@@ -163,9 +144,11 @@ class Support(Section):
     """A prescribed displacement."""
 
     boundary: Groups | None = None
-    """Groups of exterior or interior facets."""
+    """Groups of exterior or interior facets, of edges, or of points."""
     where: Value | None = None
     """In place of `boundary`: the exterior facets whose corners all pass this test."""
+    point: list[Number] | None = None
+    """In place of `boundary`: the vertex at these coordinates."""
     name: Name | None = None
     """The key of its reaction. Left out, that is its groups joined by `+`, or else its index."""
     displacement: Annotated[list[Value] | Components | None, BeforeValidator(_displacement)] = None
@@ -179,7 +162,7 @@ class Support(Section):
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
-        self.exactly_one("boundary", "where")
+        self.exactly_one("boundary", "where", "point")
         return self
 
 
@@ -191,7 +174,7 @@ class Load(Section):
     where: Value | None = None
     """In place of `boundary`: the exterior facets whose corners all pass this test."""
     region: Groups | None = None
-    """The cells that carry a `body_force` or `gravity`; all if left out."""
+    """The cells that carry a `body_force`, `gravity` or `temperature_change`; all if left out."""
     traction: list[Value] | None = None
     """Force per area."""
     pressure: Value | None = None
@@ -202,14 +185,16 @@ class Load(Section):
     """Force per volume."""
     gravity: list[Value] | None = None
     """An acceleration, which the materials' `density` multiplies."""
+    temperature_change: Value | None = None
+    """From the state without stress. The materials' `alpha` makes it a strain."""
 
     @property
     def kind(self) -> str:
-        return self.exactly_one("traction", "pressure", "force", "body_force", "gravity")
+        return self.exactly_one("traction", "pressure", "force", "body_force", "gravity", "temperature_change")
 
     @property
     def acts_on_cells(self) -> bool:
-        return self.kind in ("body_force", "gravity")
+        return self.kind in ("body_force", "gravity", "temperature_change")
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
@@ -247,6 +232,14 @@ class Study(Section):
     """Dotted keys, each with its values. Every combination is run."""
 
 
+def _file_name_part(name: str) -> str:
+    if not 0 < len(name.encode()) <= 100 or any(character in '/\\:*?"<>|' or character < " " for character in name):
+        raise ValueError(
+            'a load case names a file, so it needs 1 to 100 bytes and none of / \\ : * ? " < > |; rename it'
+        )
+    return name
+
+
 def _mesh_source(value: Any) -> Any:
     return {"file": value} if isinstance(value, str) else value
 
@@ -260,10 +253,10 @@ class Case(Section):
     """Static elasticity, its free vibrations, or the eigenvalues of the Laplacian."""
     mesh: Annotated[MeshSource, BeforeValidator(_mesh_source, json_schema_input_type=MeshSource | str)]
     """Where the mesh comes from."""
-    model: Literal["plane_stress", "plane_strain"] | None = None
-    """Required for an elastic body in 2D, absent in 3D."""
+    model: Literal["plane_stress", "plane_strain", "axisymmetric"] | None = None
+    """Required for an elastic body in 2D, absent in 3D. `axisymmetric` turns the mesh about y."""
     thickness: Positive = 1.0
-    """Of a 2D body. Total forces, reactions and energies include it."""
+    """Of a plane body. Total forces, reactions and energies include it."""
     discretization: Discretization = Discretization()
     """The finite-element method."""
     materials: list[Material] = []
@@ -272,6 +265,8 @@ class Case(Section):
     """In `elasticity`, together they must stop every rigid motion."""
     loads: list[Load] = []
     """They add up."""
+    load_cases: dict[Annotated[Name, AfterValidator(_file_name_part)], list[Load]] | None = None
+    """In place of `loads`: named lists of loads, solved with one setup."""
     probes: dict[Name, list[Number]] = {}
     """Named points to report. On a facet or a vertex, the value is the mean over the cells that touch it."""
     exact: Exact | None = None
@@ -306,6 +301,27 @@ class Case(Section):
     def is_eigenproblem(self) -> bool:
         return self.problem != "elasticity"
 
+    @property
+    def named_loads(self) -> dict[str, list[tuple[Load, Key]]]:
+        """Each load case's loads with their keys. Plain `loads` are the load case `default`."""
+        if not self.load_cases:
+            return {"default": [(load, ("loads", i)) for i, load in enumerate(self.loads)]}
+        return {
+            name: [(load, ("load_cases", name, i)) for i, load in enumerate(loads)]
+            for name, loads in self.load_cases.items()
+        }
+
+    @model_validator(mode="after")
+    def _has_one_set_of_loads(self) -> Self:
+        names = [unicodedata.normalize("NFC", name).casefold() for name in self.load_cases or {}]
+        if names and self.loads:
+            raise InputError("does not go with 'loads'; put those into each load case", ("load_cases",))
+        if len(set(names)) < len(names):
+            raise InputError("two names differ only in case, and would share a file; rename one", ("load_cases",))
+        if len(names) > 1 and self.exact:
+            raise InputError("cannot be the solution of several load cases; remove it, or keep one", ("exact",))
+        return self
+
     @model_validator(mode="after")
     def _suits_the_problem(self) -> Self:
         if not self.is_scalar and not self.materials:
@@ -315,8 +331,12 @@ class Case(Section):
                 message = "laplace_eigen holds its field at 0; remove this" if self.is_scalar else "is required; add it"
                 raise InputError(message, ("supports", index, "displacement"))
         for index, material in enumerate(self.materials):
+            if not self.is_scalar and (key := material.missing(self.model)):
+                raise InputError("is required; add it", ("materials", index, key))
             if self.problem == "vibration" and not material.density:
                 raise InputError("is required for vibration; add it", ("materials", index, "density"))
+        if self.model == "axisymmetric" and self.thickness != 1:
+            raise InputError("does not apply to a body of revolution; remove it", ("thickness",))
         if self.is_eigenproblem and self.discretization.method in ("nipg", "iipg"):
             message = "an eigenproblem needs a symmetric matrix; choose sipg or continuous"
             raise InputError(message, ("discretization", "method"))

@@ -144,7 +144,8 @@ def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "a
         with source.placing_errors():
             plan = prepare(resolved, source, device, Stages())
             if isinstance(plan.problem, Problem):
-                plan.problem.loads.check_finite()
+                for loads in plan.problem.loads.values():
+                    loads.check_finite()
     _report(plan.problem.space.mesh.warnings, dump_case(resolved) + plan_summary(plan))
 
 

@@ -17,9 +17,9 @@ Rows = list[tuple[str, str]]
 
 def result_summary(result: Result, out: Path) -> str:
     problem = f"{result.problem}, {result.cells:,} cells"
-    details = (
-        _load_case_rows(result.load_cases["default"]) if result.load_cases else _mode_rows(result, result.frequencies)
-    )
+    details = _mode_rows(result, result.frequencies)
+    for name, load_case in result.load_cases.items():
+        details += [("load case", name)] * (list(result.load_cases) != ["default"]) + _load_case_rows(load_case)
     return _table(problem, result, details, out)
 
 

@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from dgfem.assembly.materials import NORMAL, VOIGT, ZZ, Materials
+from dgfem.assembly.laws import NORMAL, VOIGT, ZZ
+from dgfem.assembly.materials import Materials
+from dgfem.assembly.thermal import Heating
 from dgfem.mesh.cell_types import Array, CellType, lagrange_basis
-from dgfem.mesh.mapping import adjugate, determinant, differentiate, interpolate
+from dgfem.mesh.mapping import adjugate, batches, determinant, differentiate, interpolate
 from dgfem.spaces.space import Space
 from dgfem.spaces.tables import CellPoints, cell_quadrature
 
@@ -24,6 +26,7 @@ class Displacement:
     space: Space
     materials: Materials
     nodal: Array
+    heating: Heating | None = None
 
     def at(self, cell_type: CellType, cells: Array, reference: Array) -> tuple[Array, Array, Array]:
         """Return (cell, point, component) displacement, tensor strain and stress at reference points of the cells."""
@@ -33,19 +36,40 @@ class Displacement:
             rows, inside = degenerate.any(axis=1), reference + INWARD * (cell_type.centre - reference)
             safe = self._gradients(cell_type, cells[rows], np.vstack([cell_type.centre, inside]))
             gradients[degenerate], determinants[degenerate] = (array[degenerate[rows]] for array in safe)
-        strain, stress = self.strain_and_stress(cells, gradients[:, 1:] / determinants[:, 1:, None, None])
+        gradients, motion = (
+            gradients[:, 1:] / determinants[:, 1:, None, None],
+            interpolate(values, self.nodal[cells, : values.shape[1]]),
+        )
+        points = hoop = None
+        if self.space.revolved or self.heating:
+            mesh = self.space.mesh
+            points = interpolate(lagrange_basis(cell_type, mesh.order, reference)[0], mesh.nodes_of(cell_type, cells))
+        if (curvatures := None if points is None else self.space.curvatures(points)) is not None:
+            hoop = np.where(curvatures > 0, motion[..., 0] * curvatures, gradients[..., 0, 0])
+        thermal = self.heating.strain(cells, points) if self.heating else None
+        strain, stress = self.strain_and_stress(cells, gradients, hoop, thermal)
         if (bulk := self.materials.volumetric[self.materials.index[cells]]).any():
-            stress += np.multiply.outer(bulk * self.dilatation[cells], NORMAL)[:, None]
-        return interpolate(values, self.nodal[cells, : values.shape[1]]), strain * TENSOR_SHEAR, stress
+            growth = self.dilatation[cells] - (self.heating.dilatation[cells] if self.heating else 0.0)
+            stress += np.multiply.outer(bulk * growth, NORMAL)[:, None]
+        return motion, (strain if thermal is None else strain + thermal) * TENSOR_SHEAR, stress
 
-    def strain_and_stress(self, cells: Array, gradients: Array) -> tuple[Array, Array]:
-        """Return (cell, point, 6) engineering strain and its pointwise stress, from (cell, point, d, d) gradients."""
-        strain = np.zeros((*gradients.shape[:2], 6))
+    def strain_and_stress(self, cells: Array, gradients: Array, hoop: Array, thermal: Array) -> tuple[Array, Array]:
+        """Return (cell, point, 6) elastic engineering strain and its pointwise stress, from (cell, point, d, d) slopes.
+
+        The `hoop` and `thermal` strains are None where there are none.
+        """
+        strain = np.zeros((*gradients.shape[:2], 6)) if thermal is None else -thermal
         for a, k in np.ndindex(gradients.shape[2:]):
             strain[..., VOIGT[a, k]] += gradients[..., a, k]
+        if hoop is not None:
+            strain[..., ZZ] += hoop
         index = self.materials.index[cells]
-        strain[..., ZZ] += (strain @ self.materials.thinning[index, :, None])[..., 0]
+        if not self.materials.completion[0, ZZ, ZZ]:
+            strain = strain @ self.materials.completion[index]
         return strain, strain @ self.materials.stiffness[index]
+
+    def values(self, at: CellPoints) -> Array:
+        return interpolate(at.values, self.nodal[at.cells, : at.values.shape[1]])
 
     def gradients(self, at: CellPoints) -> Array:
         """Return the (cell, point, component, axis) gradient."""
@@ -57,7 +81,10 @@ class Displacement:
         """Each cell's mean divergence."""
         means = np.empty(len(self.nodal))
         for at in cell_quadrature(self.space):
-            means[at.cells] = np.einsum("cq,cqaa->c", at.weights, self.gradients(at)) / at.weights.sum(axis=1)
+            divergence = np.trace(self.gradients(at), axis1=2, axis2=3)
+            if at.curvatures is not None:
+                divergence += self.values(at)[..., 0] * at.curvatures
+            means[at.cells] = np.average(divergence, axis=1, weights=at.weights)
         return means
 
     def _scaled_gradients(self, cells: Array, reference_gradients: Array, jacobians: Array) -> Array:
@@ -78,6 +105,16 @@ def _multiply(left: Array, right: Array) -> Array:
     for i, j in np.ndindex(left.shape[-2:]):
         result[..., i, j] = sum(left[..., i, k] * right[..., k, j] for k in range(left.shape[-1]))
     return result
+
+
+def principal_stresses(stress: Array) -> Array:
+    """Return the three of (point, 6) stresses, the largest first."""
+    if stress[:, 4:].any():
+        return np.concatenate([np.linalg.eigvalsh(part[:, VOIGT])[:, ::-1] for part in batches(stress, 9)])
+    xx, yy, zz, xy = stress.T[:4]
+    centre, radius = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    low, high = centre - radius, centre + radius
+    return np.column_stack([np.maximum(high, zz), zz.clip(low, high), np.minimum(low, zz)])
 
 
 def von_mises(stress: Array) -> Array:

@@ -5,18 +5,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dgfem.assembly.materials import NORMAL, VOIGT
+from dgfem.assembly.laws import NORMAL
+from dgfem.assembly.thermal import nodal_forces
 from dgfem.case.expression import evaluate_vector
 from dgfem.fields.displacement import Displacement
 from dgfem.mesh.cell_types import Array
-from dgfem.mesh.mapping import interpolate, inverse
 from dgfem.spaces.tables import CellPoints, cell_quadrature
 
 ERROR_EXTRA_DEGREE = 6
 
 
 def strain_energy(field: Displacement) -> float:
-    return sum(_work(field, at, np.zeros((1, 1, 1, 1)))[0] for at in cell_quadrature(field.space)) / 2
+    """Return half the integral of stress : (strain - thermal strain)."""
+    total, heating = 0.0, field.heating
+    for at in cell_quadrature(field.space, ERROR_EXTRA_DEGREE * bool(heating)):
+        hoop = None if at.curvatures is None else field.values(at)[..., 0] * at.curvatures
+        thermal = heating.strain(at.cells, at.points) if heating else None
+        strain, stress = field.strain_and_stress(at.cells, field.gradients(at), hoop, thermal)
+        total += _work(field, at, strain, stress, heating.dilatation[at.cells, None] if heating else 0.0)
+    return total / 2
 
 
 def error_norms(field: Displacement, exact: list[float | str]) -> tuple[float, float]:
@@ -33,18 +40,13 @@ class NearbyErrors:
 
     def __init__(self, field: Displacement, exact: list[float | str], stiffness: Array) -> None:
         self._first, self._stiffness, self._squares = field.nodal, stiffness, np.zeros(2)
-        cells, nodes, dimension = field.nodal.shape
+        cells, nodes, _ = field.nodal.shape
         self._slopes, self._masses = np.zeros((2, *field.nodal.shape)), np.zeros((cells, nodes, nodes))
         for at, squares, error, stress in _errors(field, exact):
             self._squares += squares
             own, weighted = at.values.shape[1], at.values.T * at.weights[:, None]
-            tractions = inverse(at.jacobians) @ (
-                stress[..., VOIGT[:dimension, :dimension]] * at.weights[..., None, None]
-            )
-            self._slopes[0, at.cells, :own], self._masses[at.cells, :own, :own] = weighted @ error, weighted @ at.values
-            self._slopes[1, at.cells, :own] = np.einsum(
-                "qnr,cqra->cna", at.reference_gradients, tractions, optimize=True
-            )
+            self._slopes[:, at.cells, :own] = weighted @ error, nodal_forces(at, stress)
+            self._masses[at.cells, :own, :own] = weighted @ at.values
 
     def norms(self, field: Displacement) -> tuple[float, float]:
         change = field.nodal - self._first
@@ -61,20 +63,21 @@ def _errors(field: Displacement, exact: list[float | str]) -> Iterator[tuple[Cel
     """Yield each batch with its share of both squared norms, and the error and its stress at the points."""
     key = "exact", "displacement"
     for at in cell_quadrature(field.space, ERROR_EXTRA_DEGREE):
-        found = interpolate(at.values, field.nodal[at.cells, : at.values.shape[1]])
-        error = found - evaluate_vector(exact, at.points, key)
+        expected = evaluate_vector(exact, at.points, key)
         slopes = np.stack([evaluate_vector(exact, at.points, key, axis) for axis in range(len(exact))], axis=-1)
-        work, stress = _work(field, at, slopes)
+        error, hoop, divergence = field.values(at) - expected, None, np.trace(slopes, axis1=2, axis2=3)
+        if at.curvatures is not None:
+            hoop, divergence = error[..., 0] * at.curvatures, divergence + expected[..., 0] * at.curvatures
+        strain, stress = field.strain_and_stress(at.cells, field.gradients(at) - slopes, hoop, None)
+        work = _work(field, at, strain, stress, divergence)
         yield at, np.array([np.einsum("cq,cqa,cqa->", at.weights, error, error), work]), error, stress
 
 
-def _work(field: Displacement, at: CellPoints, reference: Array) -> tuple[float, Array]:
-    """Return the integral of stress : strain, and the stress, of the field less one with (cell, point, d, d) slopes."""
-    strain, stress = field.strain_and_stress(at.cells, field.gradients(at) - reference)
+def _work(field: Displacement, at: CellPoints, strain: Array, stress: Array, free_growth: Array) -> float:
+    """Return the integral of stress : strain. The pressure of the growth beyond `free_growth` is added to `stress`."""
     density = np.einsum("cqv,cqv->cq", strain, stress)
     if (bulk := field.materials.volumetric[field.materials.index[at.cells], None]).any():
-        dilatation = field.dilatation[at.cells, None] - np.trace(reference, axis1=2, axis2=3)
-        density += bulk * dilatation**2
-        mean = (at.weights * dilatation).sum(axis=1, keepdims=True) / at.weights.sum(axis=1, keepdims=True)
-        stress += (bulk * mean)[..., None] * NORMAL
-    return float((at.weights * density).sum()), stress
+        growth = np.broadcast_to(field.dilatation[at.cells, None] - free_growth, density.shape)
+        density += bulk * growth**2
+        stress += (bulk * np.average(growth, axis=1, weights=at.weights, keepdims=True))[..., None] * NORMAL
+    return float((at.weights * density).sum())

@@ -1,10 +1,11 @@
 """A static solution's fields at the nodes of every cell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from dgfem.fields.displacement import Displacement, von_mises
+from dgfem.fields.displacement import Displacement, principal_stresses, von_mises
 from dgfem.fields.grid import Grid, grid_batches, grid_of
 from dgfem.mesh.cell_types import Array, lagrange_nodes
 
@@ -17,6 +18,28 @@ class Fields(Grid):
     strain: Array
     stress: Array
     von_mises: Array
+    _field: Displacement
+
+    @cached_property
+    def principal_stress(self) -> Array:
+        """The largest first."""
+        return principal_stresses(self.stress)
+
+    @cached_property
+    def smoothed_stress(self) -> Array:
+        """The mean over the cells of one material that share a node."""
+        space, materials = self._field.space, self._field.materials
+        order = space.mesh.given_order
+        nodes = (space if space.continuous else replace(space, continuous=True)).cell_nodes[order]
+        groups = (nodes.astype(np.int64) * len(materials.moduli) + materials.index[order, None])[nodes >= 0]
+        if len(materials.moduli) > 1:
+            groups = np.unique(groups, return_inverse=True)[1]
+        means = np.column_stack([np.bincount(groups, part) for part in self.stress.T]) / np.bincount(groups)[:, None]
+        return means[groups]
+
+    @cached_property
+    def smoothed_von_mises(self) -> Array:
+        return von_mises(self.smoothed_stress)
 
 
 def nodal_fields(field: Displacement) -> Fields:
@@ -27,4 +50,6 @@ def nodal_fields(field: Displacement) -> Fields:
         reference = lagrange_nodes(cell_type, space.degree)
         displacement[rows, : space.components], strain[rows], stresses = field.at(cell_type, cells, reference)
         stress[rows], equivalent[rows] = stresses, von_mises(stresses)
-    return Fields(**vars(grid), displacement=displacement, strain=strain, stress=stress, von_mises=equivalent)
+    return Fields(
+        **vars(grid), displacement=displacement, strain=strain, stress=stress, von_mises=equivalent, _field=field
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dgfem.errors import InputError, point_text
-from dgfem.fields.displacement import Displacement, von_mises
+from dgfem.fields.displacement import Displacement, principal_stresses, von_mises
 from dgfem.mesh.cell_types import Array, CellType, lagrange_basis
 from dgfem.mesh.mapping import differentiate, interpolate
 from dgfem.mesh.mesh import Mesh
@@ -27,6 +27,7 @@ class Probe:
     displacement: list[float]
     stress: dict[str, float]
     von_mises: float
+    principal_stress: list[float]
 
 
 Location = list[tuple[CellType, int, Array]]
@@ -64,7 +65,12 @@ def read_probe(field: Displacement, location: Location) -> Probe:
     samples = [field.at(cell_type, np.array([cell]), reference[None]) for cell_type, cell, reference in location]
     displacement, _, stress = (np.mean(values, axis=(0, 1, 2)) for values in zip(*samples, strict=True))
     names = COMPONENTS[: 2 * len(displacement)]
-    return Probe(displacement.tolist(), dict(zip(names, stress.tolist(), strict=False)), float(von_mises(stress)))
+    return Probe(
+        displacement.tolist(),
+        dict(zip(names, stress.tolist(), strict=False)),
+        float(von_mises(stress)),
+        principal_stresses(stress[None])[0].tolist(),
+    )
 
 
 def _invert(mesh: Mesh, cell_type: CellType, cells: Array, point: list[float]) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dgfem.assembly.selection import select_sides
+from dgfem.assembly.selection import select_places, select_sides
 from dgfem.case.expression import AXES, evaluate, evaluate_vector
 from dgfem.case.model import Case, Load, Support
 from dgfem.errors import Key
@@ -52,10 +52,7 @@ def marks_of(case: Case, mesh: Mesh, load_case: str | None) -> list[Mark]:
         if case.is_scalar or isinstance(support.displacement, list):
             values = f"u = {_text(support.displacement or 0)}"
         marks.append(Mark("support", f"{support.name or _where(support)}: {values}", place, vectors))
-    named = getattr(case, "load_cases", None)
-    loads = [] if case.is_eigenproblem else named[load_case or "default"] if named else case.loads
-    for index, load in enumerate(loads):
-        key: Key = ("load_cases", load_case or "default", index) if named else ("loads", index)
+    for load, key in [] if case.is_eigenproblem else case.named_loads[load_case or "default"]:
         place, value = _place(mesh, load, key), getattr(load, load.kind)
         vectors = [evaluate_vector(value, place.points, key)] if isinstance(value, list) else []
         if load.kind == "pressure":
@@ -65,8 +62,12 @@ def marks_of(case: Case, mesh: Mesh, load_case: str | None) -> list[Mark]:
 
 
 def _place(mesh: Mesh, entry: Support | Load, key: Key) -> Place:
-    """A new way to place a support or a load needs a branch here, and a word in `_where`."""
-    if isinstance(entry, Load) and entry.acts_on_cells:
+    if isinstance(entry, Support):
+        places = select_places(Space(mesh, 1, False), entry, key)
+        points, normals = _on_sides(mesh, places.sides) if places.sides.size else [np.empty((0, mesh.dimension))] * 2
+        vertices = mesh.points[_thinned(np.union1d(places.vertices, places.edges))]
+        return Place(places.sides, np.r_[points, vertices], np.r_[normals, np.zeros(vertices.shape)])
+    if entry.acts_on_cells:
         cells = mesh.select("region", entry.region, key) if entry.region else np.arange(len(mesh.cells))
         return _in_cells(mesh, cells)
     sides = select_sides(mesh, entry, key)
@@ -74,6 +75,8 @@ def _place(mesh: Mesh, entry: Support | Load, key: Key) -> Place:
 
 
 def _where(entry: Support | Load) -> str:
+    if isinstance(entry, Support) and entry.point:
+        return f"at {_text(entry.point)}"
     groups = entry.boundary or getattr(entry, "region", None)
     return ", ".join(groups) if groups else f"where {entry.where}" if entry.where else "everywhere"
 

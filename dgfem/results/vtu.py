@@ -10,6 +10,15 @@ from dgfem.fields.probes import COMPONENTS
 
 # Under a version before 2.2, VTK reads two edges of a Lagrange hexahedron in the other order.
 _HEADER = '<VTKFile type="UnstructuredGrid" version="2.2" byte_order="LittleEndian" header_type="UInt64">'
+STATIC_ARRAYS = (
+    "displacement",
+    "stress",
+    "strain",
+    "von_mises",
+    "principal_stress",
+    "smoothed_stress",
+    "smoothed_von_mises",
+)
 _TYPE_NAMES = {"f": "Float", "i": "Int", "u": "UInt"}
 
 
@@ -18,7 +27,7 @@ def write_vtu(path: Path, fields: Fields | ModeFields) -> None:
         point_data = {f"mode_{number}": mode for number, mode in enumerate(fields.modes, 1)}
         shown = ' Scalars="mode_1"' if fields.modes.ndim == 2 else ' Vectors="mode_1"'
     else:
-        point_data = {name: getattr(fields, name) for name in ("displacement", "stress", "strain", "von_mises")}
+        point_data = {name: getattr(fields, name) for name in STATIC_ARRAYS}
         shown = ' Scalars="von_mises" Vectors="displacement"'
     sections = {
         "Points": {"Points": fields.points},

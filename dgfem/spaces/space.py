@@ -15,6 +15,7 @@ from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.topology import shared_nodes
 
 AFFINE_TOLERANCE = 1e-6
+ON_AXIS = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +24,26 @@ class Space:
     degree: int
     continuous: bool
     scalar: bool = False
+    revolved: bool = False
+    """Whether the mesh is the section of a body of revolution about y."""
 
     @property
     def components(self) -> int:
         return 1 if self.scalar else self.mesh.dimension
+
+    @cached_property
+    def axis_width(self) -> float:
+        """A point of a revolved mesh with a smaller radius is on the axis."""
+        return ON_AXIS * float(self.mesh.points[:, 0].max())
+
+    def curvatures(self, points: Array) -> Array:
+        """Return 1 / r, and 0 on the axis; or None if the body is not revolved."""
+        radii = points[..., 0]
+        return np.divide(1, radii, out=np.zeros(radii.shape), where=radii > self.axis_width) if self.revolved else None
+
+    def swept(self, weights: Array, points: Array) -> Array:
+        """Return quadrature weights that include the way around the axis, if there is one."""
+        return weights * 2 * np.pi * points[..., 0].clip(min=ON_AXIS**2 * self.axis_width) if self.revolved else weights
 
     @cached_property
     def node_counts(self) -> Array:

@@ -14,6 +14,9 @@ from dgfem.mesh.topology import facet_turns
 from dgfem.spaces.quadrature import cell_rule, facet_rule
 from dgfem.spaces.space import Space
 
+REVOLVED_DEGREE = 4
+"""What the radius and the hoop strain add to a rule's degree."""
+
 
 @dataclass(frozen=True)
 class Tabulation:
@@ -70,20 +73,24 @@ class CellPoints:
     values: Array
     """(point, node)."""
     reference_gradients: Array
+    curvatures: Array
+    """Those of `Space.curvatures`."""
 
 
 def cell_quadrature(space: Space, extra_degree: int = 0, cells: Array | None = None) -> Iterator[CellPoints]:
     """Yield batches of all cells, or of these, at the points of the assembly's rule raised by `extra_degree`."""
     mesh, (kinds, kind_index) = space.mesh, space.kinds
     for index, (cell_type, strain_degree) in enumerate(kinds):
-        reference, weights = cell_rule(cell_type, 2 * strain_degree + extra_degree)
+        reference, weights = cell_rule(cell_type, 2 * strain_degree + extra_degree + REVOLVED_DEGREE * space.revolved)
         map_values, map_gradients = lagrange_basis(cell_type, mesh.order, reference)
         basis = lagrange_basis(cell_type, space.degree, reference)
         members = np.flatnonzero(kind_index == index) if cells is None else cells[kind_index[cells] == index]
         for batch in batches(members, 4 * reference.size * mesh.dimension):
             nodes = mesh.nodes_of(cell_type, batch)
             jacobians = differentiate(map_gradients, nodes)
-            yield CellPoints(batch, interpolate(map_values, nodes), weights * determinant(jacobians), jacobians, *basis)
+            points = interpolate(map_values, nodes)
+            measures = space.swept(weights * determinant(jacobians), points)
+            yield CellPoints(batch, points, measures, jacobians, *basis, space.curvatures(points))
 
 
 @dataclass(frozen=True)
@@ -101,16 +108,17 @@ class SidePoints:
     """(side, point, node)."""
     gradients: Array
     """(side, point, node, axis)."""
+    curvatures: Array
 
 
 class SideTables:
     """One table for each cell type, facet and orientation, in that order."""
 
     def __init__(self, space: Space, extra_degree: int = 0) -> None:
-        self.mesh = mesh = space.mesh
+        self._space, self.mesh = space, (mesh := space.mesh)
         corners = len(mesh.cell_types[0].facets[0])
         degree = max(space.degree, *(strain_degree for _, strain_degree in space.kinds[0]))
-        blends, self.weights = facet_rule(corners, 2 * degree + extra_degree)
+        blends, self.weights = facet_rule(corners, 2 * degree + extra_degree + REVOLVED_DEGREE * space.revolved)
         turns = facet_turns(corners)
         self.orientations = len(turns)
         tables, normals = [], []
@@ -132,12 +140,13 @@ class SideTables:
         nodes = mesh.geometry[cells]
         jacobians = differentiate(basis.map_gradients[tables], nodes)
         areas = np.einsum("sk,sqka->sqa", self.normals[tables], adjugate(jacobians))
-        lengths = np.linalg.norm(areas, axis=2)
+        lengths, points = np.linalg.norm(areas, axis=2), interpolate(basis.map_values[tables], nodes)
         return SidePoints(
             cells,
-            interpolate(basis.map_values[tables], nodes),
-            lengths * self.weights,
+            points,
+            self._space.swept(lengths * self.weights, points),
             areas / lengths[..., None],
             basis.values[tables],
             basis.gradients[tables] @ inverse(jacobians),
+            self._space.curvatures(points),
         )

@@ -54,12 +54,8 @@ def _figures(rows: Sequence[Row], axis: Axis) -> dict[str, list[Quantity]]:
         "time": [Quantity("setup and solve (s)", ("setup_time", "solve_time"))],
     }
     if not _is_solver_key(axis.key):
-        figures["error"] = [
-            Quantity(f"{title} error" + _prefix(name), (name,), always_log=axis.kind == "size")
-            for ending, title in (("l2_error", "L²"), ("energy_error", "energy"))
-            for name in columns
-            if name.endswith(ending)
-        ]
+        norms = {"l2_error": "L² error", "energy_error": "energy error"}
+        figures["error"] = [Quantity(title, (name,), always_log=axis.kind == "size") for name, title in norms.items()]
         modal = "frequency" if "frequency_1" in columns else "eigenvalue"
         answers = [name for name in columns if name.endswith("strain_energy")]
         probes = [name for name in columns if re.search(r"probes\..*\.(displacement\..|von_mises)$", name)]
@@ -88,10 +84,6 @@ def _whatever_the_solver(rows: Sequence[Row]) -> list[Row]:
         if str(values) not in chosen or (row.ok and not chosen[str(values)].ok):
             chosen[str(values)] = replace(row, values=values)
     return list(chosen.values())
-
-
-def _prefix(column: str) -> str:
-    return f", {style.plain(column.rpartition('.')[0])}" if "." in column else ""
 
 
 def _spoken(column: str) -> str:

@@ -29,6 +29,7 @@ from dgfem.study.rows import Row, thinned
 from dgfem.version import __version__
 from hybridsolve.backend.base import download
 from hybridsolve.settings import Device
+from hybridsolve.solver import worst
 
 FAMILY_MATRICES = 3
 """The two of a penalty family, and room to spare."""
@@ -89,30 +90,36 @@ class Workbench:
         with stages.timing("assemble"):
             system = self._system(plan, problem)
             plan.backend.synchronize()
-        solution = solve_assembled(system, stages, self._critical)
+        solutions = solve_assembled(system, stages, self._critical)
+        solution = worst(solutions.values())
         row.history = thinned(solution.history)
         if number := conditioning.condition_number(system, stages):
             row.numbers["condition_number"] = number
         with stages.timing("output"):
-            response = Response(system, solution.x)
-            if self._family and not self._errors:
-                self._errors = response.nearby_errors()
-            row.numbers |= {f"{name}_error": error for name, error in (response.errors(self._errors) or {}).items()}
             row.numbers |= _solver_cells(system, SolverReport.of_solution(solution), stages)
-            row.numbers |= {"format": solution.settings.format, "strain_energy": response.strain_energy()}
-            for name, probe in response.probes(plan.probes).items():
-                parts = {f"displacement.{axis}": value for axis, value in zip(AXES, probe.displacement, strict=False)}
-                parts |= {f"stress.{part}": value for part, value in probe.stress.items()} | {
-                    "von_mises": probe.von_mises
-                }
-                row.numbers |= {f"probes.{name}.{part}": value for part, value in parts.items()}
-            row.numbers["warnings"] = "; ".join(problem.space.mesh.warnings + static_warnings(problem, solution))
+            row.numbers["format"] = solution.settings.format
+            for name, each in solutions.items():
+                response, prefix = Response(system, name, each.x), f"{name}." * bool(problem.case.load_cases)
+                if self._family and not self._errors:
+                    self._errors = response.nearby_errors()
+                row.numbers |= {f"{norm}_error": error for norm, error in (response.errors(self._errors) or {}).items()}
+                row.numbers |= {prefix + column: value for column, value in _response_cells(response, plan).items()}
+            row.numbers["warnings"] = "; ".join(problem.space.mesh.warnings + static_warnings(problem, solutions))
 
     def _system(self, plan: Plan, problem: Problem) -> System:
         needed = plan.size.solver_bytes + FAMILY_MATRICES * 8 * plan.size.entries
         if not self._family and len(self._strengths) > 1 and needed <= plan.backend.available_bytes():
             self._family = PenaltyFamily(plan.backend, problem, max(self._strengths))
         return self._family.member(problem) if self._family else System(plan.backend, problem)
+
+
+def _response_cells(response: Response, plan: Plan) -> dict[str, float]:
+    cells = {"strain_energy": response.strain_energy()}
+    for name, probe in response.probes(plan.probes).items():
+        cells |= {f"probes.{name}.displacement.{axis}": u for axis, u in zip(AXES, probe.displacement, strict=False)}
+        cells |= {f"probes.{name}.stress.{part}": value for part, value in probe.stress.items()}
+        cells[f"probes.{name}.von_mises"] = probe.von_mises
+    return cells
 
 
 def _solve_modal(plan: Plan, row: Row, stages: Stages) -> None:
@@ -128,7 +135,7 @@ def _solve_modal(plan: Plan, row: Row, stages: Stages) -> None:
 def _solver_cells(system: Stiffness, report: SolverReport, stages: Stages) -> dict[str, Any]:
     """The times are set here for their place among the columns, and again when the run has ended."""
     mesh = system.problem.space.mesh
-    size = math.pow(download(system.assembler.node_volumes).sum() / len(mesh.cells), 1 / mesh.dimension)
+    size = math.pow(download(system.assembler.mesh_volumes).sum() / len(mesh.cells), 1 / mesh.dimension)
     chosen = {"method": report.method, "preconditioner": report.preconditioner}
     return {"iterations": report.iterations, **time_cells(stages), "h": size, "residual": report.residual, **chosen}
 

@@ -24,7 +24,7 @@ from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.formats import best_block_size
 from hybridsolve.preconditioners.multigrid import CoarseSpace
 from hybridsolve.settings import DIRECT_METHODS, Device, EigenSettings, Preconditioner, Settings
-from hybridsolve.solver import Solution, Solver
+from hybridsolve.solver import Solution, Solver, worst
 
 BYTES_PER_ENTRY = 40
 """For the matrix and a hierarchy."""
@@ -61,12 +61,7 @@ def solve(
         solver = Solver(on_device, settings, structure, progress)
         on_host = (solver.solve(on_device.backend.upload(column, np.float64)) for column in b.reshape(len(b), -1).T)
         solutions = [replace(solution, x=download(solution.x)) for solution in on_host]
-    return replace(
-        max(solutions, key=lambda solution: solution.residual),
-        x=np.column_stack([solution.x for solution in solutions]).reshape(b.shape),
-        iterations=max(solution.iterations for solution in solutions),
-        settings=solver.settings,
-    )
+    return replace(worst(solutions), x=np.column_stack([solution.x for solution in solutions]).reshape(b.shape))
 
 
 def preconditioner(

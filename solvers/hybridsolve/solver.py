@@ -1,7 +1,7 @@
 """Setting a solve up, what `auto` chooses, and running it to a verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -50,6 +50,13 @@ class Solution:
     settings: Settings
     device: str
     history: Sequence[float] = ()
+
+
+def worst(solutions: Iterable[Solution]) -> Solution:
+    """Return the one of largest residual, with the most iterations of any, and the last settings."""
+    solutions = list(solutions)
+    iterations, settings = max(solution.iterations for solution in solutions), solutions[-1].settings
+    return replace(max(solutions, key=lambda solution: solution.residual), iterations=iterations, settings=settings)
 
 
 class Solver:

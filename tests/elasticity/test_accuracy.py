@@ -56,7 +56,7 @@ def test_patch_far_from_the_origin_and_very_small(device, cell, degree, origin, 
 
 
 @pytest.mark.parametrize("method", ["sipg", "continuous"])
-@pytest.mark.parametrize("path", sorted(set(MESHES.glob("*.msh")) - set(MESHES.glob("ring*"))), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", sorted(set(MESHES.glob("*.msh")) - set(MESHES.glob("*ring*"))), ids=lambda p: p.stem)
 def test_awkward_meshes_give_uniform_tension(device, path, method):
     solid = "tet" in path.name
     case = {

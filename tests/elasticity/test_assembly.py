@@ -61,7 +61,7 @@ def test_system_matches_scikit_fem(backend, cell, degree, method, theta):
     )
     system, (matrix, load) = System(backend, problem), skfem_system(problem, theta)
     assert_allclose(system.matrix.to_scipy().toarray(), matrix, atol=1e-12 * np.abs(matrix).max())
-    assert_allclose(download(system.load), load, atol=1e-12 * np.abs(load).max())
+    assert_allclose(download(system.loads["default"]), load, atol=1e-12 * np.abs(load).max())
 
 
 @pytest.mark.parametrize(
