@@ -49,6 +49,7 @@ def test_what_scipy_writes_reads_back(tmp_path, symmetry, mirror, sparse):
         ("upper.mtx", TEXT.replace("2 1 -1", "1 2 -1").rstrip().encode()),
         ("zipped.mtx.gz", gzip.compress(TEXT.encode())),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_file_as_it_is_really_saved_reads_the_same(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

@@ -10,7 +10,6 @@ import h5py
 import meshio
 import numpy as np
 import pytest
-import pyvista
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
@@ -22,6 +21,8 @@ from dgfem.mesh.reading import read_mesh
 from dgfem.spaces.measures import cell_measures
 from mesh_files import box, counts, measures, write
 from models import MESHES, ROOT, cantilever
+
+pyvista = pytest.importorskip("pyvista")
 
 PUBLIC = Path(os.environ.get("DGFEM_PUBLIC_MESHES", ROOT.parent / "shared" / "public-meshes"))
 EXPECTED = json.loads((PUBLIC / "expected.json").read_text())["files"] if PUBLIC.is_dir() else {}

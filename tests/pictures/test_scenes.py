@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+pyvista = pytest.importorskip("pyvista")
+
 import dgfem
 from dgfem.case.loading import load_case
 from dgfem.fields.grid import grid_of
@@ -21,8 +23,6 @@ from dgfem.pictures.request import Options, Subject
 from dgfem.results.vtu import write_vtu
 from dgfem.spaces.space import Space
 from models import CELLS, MESHES, cantilever, dimension_of, moved, unit_box
-
-pyvista = pytest.importorskip("pyvista")
 
 
 def scene_of(folder, raw, degree, field, **options):

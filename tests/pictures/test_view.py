@@ -19,6 +19,8 @@ from dgfem.cli.app import app
 from dgfem.pictures.request import Subject
 from models import cantilever
 
+pytest.importorskip("pyvista")
+
 
 def command(*arguments, status=0):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
