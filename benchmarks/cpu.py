@@ -19,7 +19,7 @@ PEER = Path(__file__).parent / "peers" / "ngsolve_sipg.py"
 PROBLEMS = {2: (250, 4, ["aux", "auxadd", "auxamg", "direct"]), 3: (19, 12, ["auxadd", "aux", "auxamg"])}
 
 
-def measure_dgfem(dimension, penalty):
+def measure_dgfem(dimension, penalty, method="cg"):
     from timing import timed_solve
 
     def case(count):
@@ -30,7 +30,7 @@ def measure_dgfem(dimension, penalty):
             "materials": [{"E": 1, "nu": 0.3}],
             "supports": [{"boundary": "left", "displacement": [0] * dimension}],
             "loads": [{"body_force": [0] * (dimension - 1) + [-1]}],
-            "solver": {"method": "cg"},
+            "solver": {"method": method},
         }
 
     count, factor, _ = PROBLEMS[dimension]
@@ -59,6 +59,8 @@ def compare(dimension):
     rows = {f"NGSolve {method}": fastest(PEER, dimension, count, method) for method in methods}
     best = min(row["total"] for row in rows.values())
     rows |= {f"dgfem, {penalty} penalty": fastest(__file__, dimension, penalty) for penalty in ("scalar", "auto")}
+    if "direct" in methods:
+        rows["dgfem, cholesky"] = fastest(__file__, dimension, "scalar", "cholesky")
     print(f"\n{dimension}D{'':21}  mesh assemble setup solve  total  speed-up  iterations  MiB  residual  b.x")
     for name, row in rows.items():
         stages = "".join(f"{row[stage]:7.2f}" for stage in ("mesh", "assemble", "setup", "solve", "total"))
@@ -66,11 +68,14 @@ def compare(dimension):
             f"{name:22}{stages} {best / row['total']:8.1f}x {row.get('iterations', 0):10} {row['peak_rss_mb']:5}"
             f"  {row['residual']:8.1e}  {row['compliance']:.7f}"
         )
+    if "direct" in methods:
+        theirs, ours = (rows[name]["setup"] + rows[name]["solve"] for name in ("NGSolve direct", "dgfem, cholesky"))
+        print(f"Ordering, factor and solve: NGSolve {theirs:.2f} s, dgfem {ours:.2f} s, {theirs / ours:.1f}x")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 3:
-        print(json.dumps(measure_dgfem(int(sys.argv[1]), sys.argv[2])))
+    if len(sys.argv) > 1:
+        print(json.dumps(measure_dgfem(int(sys.argv[1]), *sys.argv[2:])))
     else:
         for problem in PROBLEMS:
             compare(problem)

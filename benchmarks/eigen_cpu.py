@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,7 @@ import scipy.linalg
 import dgfem
 from hybridsolve import gallery
 from hybridsolve.backend.cpu import CpuBackend
-from hybridsolve.direct.band_layout import BandLayout
-from hybridsolve.inverses import band_factor
+from hybridsolve.factors import factorize
 from hybridsolve.matrices.block import BlockMatrix
 
 REPEATS, HALF_BANDWIDTH, LINES, COLUMNS, CELLS = 3, 500, 200, 18, 900
@@ -42,7 +42,9 @@ def compare_band():
     rows = gallery.poisson(HALF_BANDWIDTH, LINES)
     loads = np.random.default_rng(0).random((rows.shape[0], COLUMNS))
     matrix = BlockMatrix.from_scipy(CpuBackend(), rows)
-    factoring, factor = best(lambda: band_factor(matrix, BandLayout.of(matrix, "natural"), 0, None))
+    factoring, factor = best(
+        lambda: factorize(BlockMatrix(replace(matrix.pattern), matrix.data), "band_cholesky", "natural")
+    )
     solving, ours = best(lambda: factor.apply(loads, np.empty(loads.shape)))
     peers = []
     for lower in (True, False):

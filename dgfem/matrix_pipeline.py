@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from dgfem.analysis.factor_plan import PORTRAIT
 from dgfem.analysis.progress import Listener, Stages
-from dgfem.analysis.result import SolverReport, residual_warnings, rounding_warnings, with_condition_number
+from dgfem.analysis.result import SolverReport, eigen_warnings, residual_warnings, with_condition_number
 from dgfem.case.loading import load
 from dgfem.case.solvers import SolverSections
 from dgfem.errors import InputError, SolveFailure
 from dgfem.matrix_file import read_matrix
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_matrix
-from hybridsolve.api import condition_number, eig, solve
+from hybridsolve.api import analyze, condition_number, eig, solve
 from hybridsolve.errors import SettingsError, SolveError, Stop
-from hybridsolve.settings import Device
+from hybridsolve.settings import DIRECT_METHODS, Device, Method, Settings
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,18 @@ class Job:
         with folder.staging(self.out, inputs=inputs) as stage:
             with stages.timing("output"):
                 write_matrix(stage / name, columns)
+                if choice.output.portrait:
+                    _write_portrait(stage, matrices[0], result.solver, choice.solver.settings)
             result = replace(result, timings=stages.timings())
             folder.write_results(stage, result)
         return result
+
+
+def _write_portrait(stage: Path, matrix: Any, report: SolverReport, asked: Settings) -> None:
+    used: Method = next(
+        (method for method in DIRECT_METHODS if method in (report.method, report.factorization)), "auto"
+    )
+    analyze(matrix, Settings(method=used, ordering=asked.ordering), device="cpu").portrait(stage / PORTRAIT)
 
 
 def _solve(matrix: Any, loads: Any, choice: SolverSections, device: Device, stages: Stages) -> tuple[MatrixResult, Any]:
@@ -99,5 +109,5 @@ def _eig(stiffness: Any, mass: Any, choice: SolverSections, device: Device, stag
     if choice.solver.condition_number:
         raise InputError("is found by 'dgfem solve'; leave it out here", ("solver", "condition_number"))
     pairs = eig(stiffness, mass, choice.eigen.settings, choice.solver.settings, device=device, progress=stages.detail)
-    result = MatrixResult(pairs.device, len(pairs.vectors), SolverReport.of_eigenpairs(pairs), rounding_warnings(pairs))
+    result = MatrixResult(pairs.device, len(pairs.vectors), SolverReport.of_eigenpairs(pairs), eigen_warnings(pairs))
     return replace(result, eigenvalues=pairs.values.tolist(), residuals=pairs.residuals.tolist()), pairs.vectors

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dgfem.analysis import conditioning
+from dgfem.analysis.buckling import solve_buckling
+from dgfem.analysis.factor_plan import write_portrait
 from dgfem.analysis.modal import solve_modes, summarize_modes
 from dgfem.analysis.planning import Plan, prepare
 from dgfem.analysis.progress import Listener, Stages
@@ -25,7 +27,8 @@ from dgfem.pictures.launch import add_picture
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
 from dgfem.results.vtu import write_vtu
-from hybridsolve.settings import Device
+from hybridsolve.eigensolver import Eigenpairs
+from hybridsolve.settings import Device, Settings
 from hybridsolve.solver import worst
 
 CaseInput = str | os.PathLike[str] | Mapping[str, Any]
@@ -64,6 +67,8 @@ def execute(
                         result = replace(result, warnings=result.warnings + add_picture(stage, case, result))
                     if case.output.matrix:
                         write_system(stage, system)
+                    if case.output.portrait:
+                        write_portrait(stage, system, resolved.solver.settings)
                     if mesh_object:
                         write_gmsh(stage / SAVED_NAME, check_mesh(mesh_object))
                     folder.write_resolved(stage, resolved, out if mesh_object else source.folder)
@@ -88,6 +93,14 @@ def _write_fields(stage: Path, case: Case, result: Result) -> None:
 def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness, Case, Result]:
     """Return the matrices, the case with what `auto` chose, and the result."""
     case = plan.problem.case
+    if isinstance(plan.problem, Problem) and case.is_eigenproblem:
+        buckling = solve_buckling(plan.problem, plan.backend, stages)
+        with stages.timing("output"):
+            return (
+                buckling.system,
+                _resolved(case, buckling.settings, buckling.pairs),
+                buckling.summarize(plan.probes, stages),
+            )
     if isinstance(plan.problem, Problem):
         critical = conditioning.critical_strength(plan.problem, plan.backend, stages)
         conditioning.refuse_below(plan.problem, critical)
@@ -97,12 +110,12 @@ def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness, Case, Result]:
             result = summarize(system, solutions, plan.probes, stages)
         report = replace(result.solver, critical_penalty=conditioning.critical_value(plan.problem, critical))
         result = replace(result, solver=with_condition_number(report, number, result.warnings))
-        return (
-            system,
-            case.model_copy(update={"solver": case.solver.resolved(worst(solutions.values()).settings)}),
-            result,
-        )
+        return system, _resolved(case, worst(solutions.values()).settings), result
     matrices, pairs = solve_modes(plan.problem, plan.backend, stages)
     with stages.timing("output"):
-        choices = {"solver": case.solver.resolved(pairs.settings), "eigen": EigenChoice(**vars(pairs.eigen))}
-        return matrices, case.model_copy(update=choices), summarize_modes(matrices, pairs, plan.probes, stages)
+        return matrices, _resolved(case, pairs.settings, pairs), summarize_modes(matrices, pairs, plan.probes, stages)
+
+
+def _resolved(case: Case, settings: Settings, pairs: Eigenpairs | None = None) -> Case:
+    eigen = EigenChoice(**vars(pairs.eigen)) if pairs else case.eigen
+    return case.model_copy(update={"solver": case.solver.resolved(settings), "eigen": eigen})

@@ -10,10 +10,10 @@ def launches(monkeypatch):
     """Record each CPU launch with its CUDA types. Arguments that the GPU could not take fail here too."""
     seen, launch = set(), CpuBackend.launch
 
-    def record(backend, kernel, count, *arguments, lanes=1):
+    def record(backend, kernel, count, *arguments, **sharing):
         seen.add((kernel, cuda_source.signature(arguments)))
         assert all(argument.flags.c_contiguous for argument in arguments if getattr(argument, "ndim", 0))
-        launch(backend, kernel, count, *arguments, lanes=lanes)
+        launch(backend, kernel, count, *arguments, **sharing)
 
     monkeypatch.setattr(CpuBackend, "launch", record)
     return seen

@@ -93,7 +93,7 @@ def cantilever(cell, count, **changes):
 def problem_on(raw, **changes):
     """Return the cantilever's problem on a raw mesh, with these keys changed and no load unless given."""
     case = load_case(cantilever(raw.blocks[0].cell_type.name, 1, loads=[]) | changes)[0]
-    return (Body if case.is_eigenproblem else Problem).of(case, check_mesh(raw, case.discretization.degree))
+    return (Problem if case.has_loads else Body).of(case, check_mesh(raw, case.discretization.degree))
 
 
 def solve_on(raw, device="cpu", **changes):

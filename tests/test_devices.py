@@ -7,11 +7,15 @@ import pytest
 
 import dgfem
 import hybridsolve
-from hybridsolve import gallery, inverses
+from hybridsolve import factors, gallery
 from hybridsolve.backend import choice, cuda_source
 from hybridsolve.backend.kernel import Kernel, SizedKernel
+from hybridsolve.direct import solve_kernels
 from hybridsolve.direct.tile_store import Window
 from models import CELLS, cantilever, difference, run
+
+WIDE = {name: getattr(solve_kernels, name) for name in ("solve_triangle", "subtract_forward", "subtract_backward")}
+"""Only the GPU launches these for many columns at once."""
 
 
 def kernel_names():
@@ -34,15 +38,17 @@ def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch, launc
     run(cantilever("tetra", 2), "cpu", "solver.method=cg", "discretization.degree=2")
     run("membrane", "cpu", "mesh.cells=[20, 20]", "discretization.method=sipg", "eigen.method=lobpcg")
     hybridsolve.eig(gallery.poisson(400), eigen=hybridsolve.EigenSettings(method="lobpcg"), device="cpu")
-    monkeypatch.setattr(inverses, "store_kind", lambda *_: Window)  # the GPU's schedule
+    monkeypatch.setattr(factors, "store_kind", lambda *_: Window)  # the GPU's schedule
     run(
         cantilever("tetra", 2, problem="vibration", materials=[{"E": 1, "nu": 0.3, "density": 1}], supports=[]),
         "cpu",
         "eigen.method=subspace",
+        "solver.method=band_cholesky",
     )
     assert {kernel.name for kernel, _ in launches} == kernel_names()
 
     options = [option.encode() for option in (*cuda_source.OPTIONS, "--gpu-architecture=sm_90")]
+    launches |= {(member[4], types) for kernel, types in launches if (member := WIDE.get(kernel.name))}
     for kernel, types in launches:
         _, program = nvrtc.nvrtcCreateProgram(cuda_source.source(kernel, types).encode(), b"kernel.cu", 0, [], [])
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)

@@ -40,6 +40,8 @@ def _remedy(reason: Stop, body: Body) -> str:
     excessive = not isinstance(penalty, str) and penalty > stiffest / np.finfo(float).eps
     if reason is Stop.INDEFINITE and penalty_may_be_unstable(case) and not excessive:
         return RAISE_THE_PENALTY
+    if reason is Stop.MISSED_EIGENVALUE:
+        return "ask for a few more, lower eigen.tol, or choose the other eigen.method"
     if reason is Stop.MAX_ITERATIONS:
         method = "eigen.method" if case.is_eigenproblem else "solver.method"
         return f"raise solver.max_iterations, or leave {method} and solver.preconditioner at auto"

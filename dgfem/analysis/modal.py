@@ -4,7 +4,7 @@ import numpy as np
 
 from dgfem.analysis.failures import RAISE_THE_PENALTY, explaining_failures, penalty_may_be_unstable
 from dgfem.analysis.progress import Stages
-from dgfem.analysis.result import Result, SolverReport, rounding_warnings
+from dgfem.analysis.result import Result, SolverReport, eigen_warnings
 from dgfem.assembly.hierarchy import structure_of
 from dgfem.assembly.problem import Body
 from dgfem.assembly.rigid_motions import count_free_motions
@@ -59,7 +59,7 @@ def summarize_modes(system: StiffnessAndMass, pairs: Eigenpairs, probes: dict[st
         frequencies=None if case.is_scalar else (np.sqrt(pairs.values) / (2 * np.pi)).tolist(),
         residuals=pairs.residuals.tolist(),
         probes={name: shapes.at(location).tolist() for name, location in probes.items()},
-        warnings=_unused_keys(body) + rounding_warnings(pairs),
+        warnings=unused_keys(body) + eigen_warnings(pairs),
         _shapes=shapes,
     )
 
@@ -73,12 +73,12 @@ def _refuse_false_modes(system: StiffnessAndMass, pairs: Eigenpairs) -> None:
             raise UnstablePenalty(f"mode {index + 1} is false: it is made of jumps between cells; {RAISE_THE_PENALTY}")
 
 
-def _unused_keys(body: Body) -> list[str]:
+def unused_keys(body: Body) -> list[str]:
     case = body.case
-    keys = ["loads", "load_cases", "exact"] + ["materials"] * case.is_scalar
+    keys = ["loads", "load_cases"] * (not case.has_loads) + ["exact"] + ["materials"] * case.is_scalar
     warnings = [f"{case.problem} takes no account of '{key}'" for key in keys if getattr(case, key)]
     asked = [key for key in ("condition_number", "critical_penalty") if getattr(case.solver, key)]
     warnings += [f"solver.{key} is found only for a static problem" for key in asked]
-    if not body.supports.all_zero:
+    if not (body.supports.all_zero or case.has_loads):
         warnings.append("a mode is a motion about the supports, so their displacements are taken as 0")
     return warnings

@@ -44,7 +44,7 @@ def prepare(case: Case, source: Source, device: Device, stages: Stages, mesh_obj
     except SettingsError as error:
         raise InputError(str(error)) from None
     with stages.timing("assemble"):
-        problem = (Body if case.is_eigenproblem else Problem).of(case, mesh)
+        problem = (Problem if case.has_loads else Body).of(case, mesh)
         if case.is_eigenproblem:
             check_count(problem)
         return Plan(problem, locate_probes(mesh, case.probes), *chosen[0])
@@ -53,7 +53,7 @@ def prepare(case: Case, source: Source, device: Device, stages: Stages, mesh_obj
 def check_solver(case: Case) -> None:
     settings, symmetric = case.solver.settings, case.discretization.method not in ("nipg", "iipg")
     try:
-        if case.is_eigenproblem:
+        if not case.has_loads or (case.is_eigenproblem and case.eigen.method == "subspace"):
             check_eigen_settings(case.eigen.settings, settings)
         check_settings(settings, symmetric, has_coarse_spaces=True, has_coordinates=True)
     except SettingsError as error:

@@ -9,6 +9,8 @@ import numpy as np
 from dgfem.fields.modes import ModeFields, ModeShapes
 from dgfem.fields.nodal import Fields
 from dgfem.fields.probes import Probe
+from hybridsolve.direct.plan import FactorPlan
+from hybridsolve.eigen.sturm import SturmCheck
 from hybridsolve.eigensolver import Eigenpairs
 from hybridsolve.errors import Stop
 from hybridsolve.solver import Solution
@@ -27,30 +29,38 @@ class SolverReport:
     residual: float
     reason: str
     ordering: str | None = None
-    """Of a band factor."""
+    """Of the factor."""
     factorization: str | None = None
     """What an eigensolver stood on."""
+    why: str | None = None
+    """The reason for `auto`'s choice."""
+    factor: FactorPlan | None = None
+    inertia: dict[str, int] | None = None
+    sturm_check: SturmCheck | None = None
     condition_number: float | None = None
     critical_penalty: float | None = None
 
     @classmethod
     def of_solution(cls, solution: Solution) -> "SolverReport":
-        chosen = solution.settings
-        ordering = chosen.ordering if chosen.method == "band_cholesky" else None
-        stop = solution.iterations, solution.residual, str(solution.reason)
-        return cls(chosen.method, chosen.preconditioner, *stop, ordering)
+        chosen, plan, inertia = solution.settings, solution.plan, solution.inertia
+        return cls(
+            *(chosen.method, chosen.preconditioner, solution.iterations, solution.residual, str(solution.reason)),
+            ordering=plan.ordering if plan else None,
+            why=solution.why,
+            factor=plan,
+            inertia=inertia._asdict() if inertia else None,
+        )
 
     @classmethod
     def of_eigenpairs(cls, pairs: Eigenpairs) -> "SolverReport":
-        chosen = pairs.settings
-        ordering = chosen.ordering if chosen.method == "band_cholesky" else None
-        stop = pairs.iterations, float(pairs.residuals.max()), str(pairs.reason)
+        chosen, plan = pairs.settings, pairs.plan
         return cls(
-            pairs.eigen.method,
-            chosen.preconditioner,
-            *stop,
-            ordering,
-            None if chosen.method == "auto" else chosen.method,
+            *(pairs.eigen.method, chosen.preconditioner, pairs.iterations, float(pairs.residuals.max())),
+            reason=str(pairs.reason),
+            ordering=plan.ordering if plan else None,
+            factorization=chosen.method if plan else None,
+            factor=plan,
+            sturm_check=pairs.sturm,
         )
 
 
@@ -71,13 +81,17 @@ def residual_warnings(solution: Solution, causes: str = ROUNDING_CAUSES) -> list
     ]
 
 
-def rounding_warnings(pairs: Eigenpairs) -> list[str]:
+def eigen_warnings(pairs: Eigenpairs) -> list[str]:
+    warnings = []
     shares = np.divide(pairs.rounding, pairs.values, out=np.zeros(len(pairs.values)), where=pairs.values > 0)
-    if shares.max() <= NOTABLE_ROUNDING:
-        return []
-    return [
-        f"rounding may have moved eigenvalue {shares.argmax() + 1} by {shares.max():.0e} of itself; {ROUNDING_CAUSES}"
-    ]
+    if shares.max() > NOTABLE_ROUNDING:
+        moved = f"eigenvalue {shares.argmax() + 1} by {shares.max():.0e} of itself"
+        warnings.append(f"rounding may have moved {moved}; {ROUNDING_CAUSES}")
+    if pairs.eigen.sturm_check and not pairs.sturm:
+        warnings.append(
+            "the Sturm check cannot tell whether an eigenvalue was missed: the values are too inexact for it"
+        )
+    return warnings
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +120,7 @@ class Result:
     load_cases: dict[str, LoadCase] = field(default_factory=dict)
     eigenvalues: list[float] | None = None
     frequencies: list[float] | None = None
+    load_factors: list[float] | None = None
     residuals: list[float] | None = None
     probes: dict[str, list[Any]] = field(default_factory=dict)
     """Each mode's value at each named point."""

@@ -42,13 +42,12 @@ def solve_assembled(system: System, stages: Stages, critical: float | None = Non
         with stages.timing("setup"):
             stable = proven_strength(system) if critical is None else CRITICAL_MARGIN * critical
             structure = replace(structure_of(system), unproven=problem.penalty.strength <= stable)
-            solver = Solver(system.matrix, problem.case.solver.settings, structure, stages.detail)
-            if not problem.case.solver.condition_number:
+            solver = Solver(system.matrix, problem.case.solver.settings, structure, stages.detail, len(system.loads))
+            if not (problem.case.solver.condition_number or problem.case.is_eigenproblem):
                 system.cell_blocks = None
             system.backend.synchronize()
         with stages.timing("solve"):
-            start = system.start()
-            return {name: solver.solve(load, start) for name, load in system.loads.items()}
+            return dict(zip(system.loads, solver.solve_each(list(system.loads.values()), system.start()), strict=True))
 
 
 def summarize(system: System, solutions: Solutions, probes: dict[str, Location], stages: Stages) -> Result:
@@ -71,18 +70,18 @@ class Response:
     def __init__(self, system: System, name: str, x: Array) -> None:
         self._system, self._case, self._unknowns = system, system.problem.case, system.displacement(x)
         self._name, space, heating = name, system.problem.space, system.problem.loads[name].heating
-        self._field = Displacement(space, system.problem.materials, space.by_cell(self._unknowns), heating)
+        self.field = Displacement(space, system.problem.materials, space.by_cell(self._unknowns), heating)
 
     def strain_energy(self) -> float:
-        return self._case.thickness * strain_energy(self._field)
+        return self._case.thickness * strain_energy(self.field)
 
     def probes(self, locations: dict[str, Location]) -> dict[str, Probe]:
-        return {name: read_probe(self._field, location) for name, location in locations.items()}
+        return {name: read_probe(self.field, location) for name, location in locations.items()}
 
     def errors(self, nearby: NearbyErrors | None = None) -> dict[str, float] | None:
         if not (exact := self._case.exact):
             return None
-        l2, energy = nearby.norms(self._field) if nearby else error_norms(self._field, exact.displacement)
+        l2, energy = nearby.norms(self.field) if nearby else error_norms(self.field, exact.displacement)
         return {"l2": l2, "energy": energy * self._case.thickness**0.5}
 
     def nearby_errors(self) -> NearbyErrors | None:
@@ -90,17 +89,17 @@ class Response:
         if not (exact := self._case.exact):
             return None
         stiffness = download(self._system.assembler.cell_blocks(ERROR_EXTRA_DEGREE))
-        return NearbyErrors(self._field, exact.displacement, stiffness)
+        return NearbyErrors(self.field, exact.displacement, stiffness)
 
     def reactions(self) -> dict[str, list[float]]:
         names = self._system.problem.supports.names
-        totals = {name: np.zeros(self._field.space.mesh.dimension) for name in names}
+        totals = {name: np.zeros(self.field.space.mesh.dimension) for name in names}
         for support, force in self._system.support_forces(self._name, self._unknowns):
             totals[names[support]] += self._case.thickness * force
         return {name: force.tolist() for name, force in totals.items()}
 
     def load_case(self, locations: dict[str, Location]) -> LoadCase:
-        fields = nodal_fields(self._field)
+        fields = nodal_fields(self.field)
         return LoadCase(
             strain_energy=self.strain_energy(),
             max_displacement=float(np.sqrt(np.einsum("na,na->n", fields.displacement, fields.displacement).max())),

@@ -6,6 +6,7 @@ from dgfem.assembly import matrix_kernels as kernels
 from dgfem.assembly.materials import Law
 from dgfem.assembly.penalty import Penalty, reference_trace_constant
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.mesh import Mesh
 from dgfem.spaces.space import Space
 from dgfem.spaces.tables import CellTables, SideTables
 from hybridsolve.backend.base import Backend
@@ -13,6 +14,11 @@ from hybridsolve.backend.kernel import lanes_for
 from hybridsolve.backend.vectors import add_rows, take_rows
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.pattern import Pattern
+
+
+def discontinuous_pattern(backend: Backend, mesh: Mesh) -> Pattern:
+    neighbours = backend.upload(mesh.opposite // mesh.sides_per_cell)
+    return Pattern.from_table(backend, neighbours, len(mesh.cells), diagonal=True)
 
 
 class Assembler:
@@ -95,9 +101,7 @@ class Assembler:
     def discontinuous_matrix(self, cell_blocks: Array, skipped_sides: Array) -> BlockMatrix:
         """Return the cell blocks plus the terms of all interior facets; those of the skipped sides only get room."""
         backend, mesh, penalty, basis = self.backend, self.space.mesh, self.penalty, self.side_tables.basis
-        neighbours = backend.upload(mesh.opposite // mesh.sides_per_cell)
-        pattern = Pattern.from_table(backend, neighbours, self._count, diagonal=True)
-        matrix = BlockMatrix.zeros(pattern, cell_blocks.shape[1:])
+        matrix = BlockMatrix.zeros(discontinuous_pattern(backend, mesh), cell_blocks.shape[1:])
         opposite = mesh.opposite
         if len(skipped_sides):
             opposite = opposite.copy()

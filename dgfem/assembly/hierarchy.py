@@ -9,6 +9,7 @@ from dgfem.assembly.materials import Materials
 from dgfem.assembly.rigid_motions import rigid_motions
 from dgfem.assembly.stiffness import Stiffness
 from dgfem.mesh.cell_types import Array
+from dgfem.spaces.space import Space
 from dgfem.spaces.transfer import raise_degree
 from hybridsolve.inverses import Structure
 from hybridsolve.preconditioners.multigrid import CoarseSpace
@@ -30,9 +31,13 @@ def structure_of(system: Stiffness) -> Structure:
         near_null=lambda: _free_rigid_motions(system.free),
         coarse_spaces=coarse_spaces,
         defeats_aggregation=isinstance(materials, Materials) and bool(materials.contrasts.max() > INCOMPRESSIBLE),
-        coordinates=lambda: space.node_points() if space.continuous else space.mesh.geometry.mean(axis=1),
+        coordinates=lambda: block_coordinates(space),
         project=system.free.project,
     )
+
+
+def block_coordinates(space: Space) -> Array:
+    return space.node_points() if space.continuous else space.mesh.geometry.mean(axis=1)
 
 
 def _coarse_spaces(system: Stiffness) -> tuple[list[CoarseSpace], Array]:

@@ -60,6 +60,12 @@ class Stiffness:
         space = self.problem.space
         return Embedding(self.backend, space if space.continuous else self.continuous[0])
 
+    def free_sum(self, blocks: Array) -> BlockMatrix:
+        """Return the matrix of (cell, unknown, unknown) blocks, with zeros in the held directions."""
+        continuous = self.problem.space.continuous
+        matrix = self.embedding.sum_blocks(blocks) if continuous else BlockMatrix.diagonal(self.backend, blocks)
+        return self.free.constrain(matrix, columns=self.free)
+
     def weak_supports(self) -> Iterator[tuple[HeldSides, FacetForm]]:
         """Yield each batch with its Nitsche form."""
         for held in [] if self.problem.is_strong else self.problem.held_sides:
@@ -85,6 +91,4 @@ class StiffnessAndMass(Stiffness):
         super().__init__(backend, problem)
         self.assemble()
         self.free.constrain(self.matrix)
-        blocks = self.assembler.mass_blocks()
-        mass = self.embedding.sum_blocks(blocks) if problem.space.continuous else BlockMatrix.diagonal(backend, blocks)
-        self.mass = self.free.constrain(mass, columns=self.free)
+        self.mass = self.free_sum(self.assembler.mass_blocks())

@@ -223,6 +223,8 @@ class Output(Section):
     """Writes `solution.png`: von Mises stress on the deformed shape, or the first mode."""
     matrix: StrictBool = False
     """Writes `A.mtx`, and the load `b.mtx` or the mass `M.mtx`."""
+    portrait: StrictBool = False
+    """Writes `portrait.png`: the matrix's blocks before and after a direct method's ordering."""
 
 
 class Study(Section):
@@ -249,8 +251,8 @@ class Case(Section):
 
     format: Whole = FORMAT
     """The version of this file's format."""
-    problem: Literal["elasticity", "vibration", "laplace_eigen"] = "elasticity"
-    """Static elasticity, its free vibrations, or the eigenvalues of the Laplacian."""
+    problem: Literal["elasticity", "vibration", "buckling", "laplace_eigen"] = "elasticity"
+    """Static elasticity, its free vibrations, its linear buckling, or the eigenvalues of the Laplacian."""
     mesh: Annotated[MeshSource, BeforeValidator(_mesh_source, json_schema_input_type=MeshSource | str)]
     """Where the mesh comes from."""
     model: Literal["plane_stress", "plane_strain", "axisymmetric"] | None = None
@@ -262,7 +264,7 @@ class Case(Section):
     materials: list[Material] = []
     """Every cell of an elastic body needs exactly one."""
     supports: list[Support] = []
-    """In `elasticity`, together they must stop every rigid motion."""
+    """In `elasticity` and `buckling`, together they must stop every rigid motion."""
     loads: list[Load] = []
     """They add up."""
     load_cases: dict[Annotated[Name, AfterValidator(_file_name_part)], list[Load]] | None = None
@@ -274,7 +276,7 @@ class Case(Section):
     solver: SolverChoice = SolverChoice()
     """The linear solver, or an eigenproblem's factor or preconditioner."""
     eigen: EigenChoice = EigenChoice()
-    """For `vibration` and `laplace_eigen`."""
+    """For `vibration`, `buckling` and `laplace_eigen`."""
     study: Study | None = None
     """What `dgfem study` varies. Other commands ignore it."""
     output: Output = Output()
@@ -302,6 +304,10 @@ class Case(Section):
         return self.problem != "elasticity"
 
     @property
+    def has_loads(self) -> bool:
+        return self.problem in ("elasticity", "buckling")
+
+    @property
     def named_loads(self) -> dict[str, list[tuple[Load, Key]]]:
         """Each load case's loads with their keys. Plain `loads` are the load case `default`."""
         if not self.load_cases:
@@ -316,6 +322,10 @@ class Case(Section):
         names = [unicodedata.normalize("NFC", name).casefold() for name in self.load_cases or {}]
         if names and self.loads:
             raise InputError("does not go with 'loads'; put those into each load case", ("load_cases",))
+        if names and self.problem == "buckling":
+            raise InputError(
+                "buckling takes one set of loads; give it as 'loads', and vary that in a study", ("load_cases",)
+            )
         if len(set(names)) < len(names):
             raise InputError("two names differ only in case, and would share a file; rename one", ("load_cases",))
         if len(names) > 1 and self.exact:

@@ -1,6 +1,6 @@
 """The sections of a case that choose the solvers. The commands on bare matrices take them too."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, model_validator
 
@@ -47,13 +47,13 @@ class SolverChoice(Section):
     """The linear solver."""
 
     method: Method = "auto"
-    """A Krylov method, or a factorisation."""
+    """A Krylov method, a factorisation, or `schur`, which is both."""
     preconditioner: Annotated[Preconditioner | IncompleteFactor, BeforeValidator(_preconditioner)] = "auto"
-    """For a Krylov method, or `lobpcg`. A name, or `{name: ilut, fill: 60, drop: 1e-6}`."""
+    """For a Krylov method, `schur` or `lobpcg`. A name, or `{name: ilut, fill: 60, drop: 1e-6}`."""
     format: Format = "auto"
     """Storage of the matrix in a Krylov method's products."""
     ordering: Ordering = "auto"
-    """Of `band_cholesky`: as given, reverse Cuthill-McKee, or along an axis. `ilut` takes the first two."""
+    """Of a factorisation's blocks. `ilut` takes `natural` or `rcm`."""
     rtol: Annotated[Positive, Field(lt=1)] = 1e-8
     """The relative residual to reach."""
     max_iterations: AutoOrCount = "auto"
@@ -80,6 +80,12 @@ class SolverChoice(Section):
         return self.model_validate(values | self.model_dump(include=_QUESTIONS))
 
 
+def _auto_or_switch(value: Any) -> Any:
+    if value != "auto" and not isinstance(value, bool):
+        raise ValueError(f"{value!r} is none of true, false and auto; choose one")
+    return value
+
+
 class EigenChoice(Section):
     """The eigensolver."""
 
@@ -89,10 +95,16 @@ class EigenChoice(Section):
     """Subspace iteration on a factor, or preconditioned LOBPCG."""
     tol: Annotated[Positive, Field(ge=SMALLEST_TOL, lt=1)] = 1e-10
     """The eigenvalues' relative accuracy."""
+    sturm_check: Annotated[StrictBool | Literal["auto"], BeforeValidator(_auto_or_switch)] = "auto"
+    """Confirms by a factorisation that no eigenvalue was missed; `auto` does so where that costs little."""
 
     @property
     def settings(self) -> EigenSettings:
         return EigenSettings(**dict(self))
+
+
+class MatrixOutput(Section):
+    portrait: StrictBool = False
 
 
 class SolverSections(Section):
@@ -100,3 +112,4 @@ class SolverSections(Section):
 
     solver: SolverChoice = SolverChoice()
     eigen: EigenChoice = EigenChoice()
+    output: MatrixOutput = MatrixOutput()

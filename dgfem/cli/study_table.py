@@ -19,6 +19,7 @@ COLUMNS = {
     "strain_energy": ("strain energy", ".6g"),
     "eigenvalue_1": ("eigenvalue 1", ".8g"),
     "frequency_1": ("frequency 1", ".7g"),
+    "load_factor_1": ("load factor 1", ".7g"),
     "setup_time": ("setup s", ".3f"),
     "solve_time": ("solve s", ".3f"),
 }

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from dgfem.analysis.factor_plan import planned_factor
 from dgfem.analysis.planning import Plan
-from dgfem.analysis.result import LoadCase, Result
+from dgfem.analysis.result import LoadCase, Result, SolverReport
 from dgfem.errors import point_text
 from dgfem.matrix_pipeline import MatrixResult
 from hybridsolve.backend.base import byte_text
@@ -17,7 +18,7 @@ Rows = list[tuple[str, str]]
 
 def result_summary(result: Result, out: Path) -> str:
     problem = f"{result.problem}, {result.cells:,} cells"
-    details = _mode_rows(result, result.frequencies)
+    details = _mode_rows(result, result.frequencies, result.load_factors)
     for name, load_case in result.load_cases.items():
         details += [("load case", name)] * (list(result.load_cases) != ["default"]) + _load_case_rows(load_case)
     return _table(problem, result, details, out)
@@ -32,8 +33,6 @@ def matrix_summary(result: MatrixResult, out: Path) -> str:
 def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path) -> str:
     solver = result.solver
     how = solver.method + (f" on {solver.factorization}" if solver.factorization else "")
-    if solver.ordering:
-        how += f", ordering {solver.ordering}"
     if solver.iterations:
         how += "" if solver.factorization else f" with preconditioner {solver.preconditioner}"
         how += f", {solver.iterations:,} iterations"
@@ -42,6 +41,7 @@ def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path
     rows = [
         ("problem", f"{problem}, {result.unknowns:,} unknowns, on the {result.device.upper()}"),
         ("solver", f"{how}; residual {solver.residual:.1e}, {STOPS[solver.reason]}"),
+        *_solver_rows(solver),
         ("time", f"{result.timings['total']:.2f} s ({stages})"),
         *((label, f"{value:.4g}") for label, value in asked.items() if value is not None),
         *details,
@@ -49,6 +49,15 @@ def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path
     ]
     width = max(len(label) for label, _ in rows)
     return "\n".join(f"{label:<{width}}  {text}" for label, text in rows)
+
+
+def _solver_rows(solver: SolverReport) -> Rows:
+    rows = [(label, str(value)) for label, value in (("auto", solver.why), ("factor", solver.factor)) if value]
+    if solver.inertia:
+        rows.append(("inertia", ", ".join(f"{count:,} {sign}" for sign, count in solver.inertia.items())))
+    if sturm := solver.sturm_check:
+        rows.append(("Sturm check", f"none missed: there are {sturm.below:,} below {sturm.shift:.7g}"))
+    return rows
 
 
 def _load_case_rows(load_case: LoadCase) -> Rows:
@@ -66,11 +75,13 @@ def _load_case_rows(load_case: LoadCase) -> Rows:
     return rows
 
 
-def _mode_rows(result: Result | MatrixResult, frequencies: list[float] | None = None) -> Rows:
-    values, rows = result.eigenvalues or [], []
+def _mode_rows(
+    result: Result | MatrixResult, frequencies: list[float] | None = None, load_factors: list[float] | None = None
+) -> Rows:
+    values, name, rows = load_factors or result.eigenvalues or [], "load factor" if load_factors else "eigenvalue", []
     for index, (value, residual) in enumerate(zip(values[:MOST_MODES], result.residuals or [], strict=False)):
         frequency = f"frequency {frequencies[index]:<12.7g} " if frequencies else ""
-        rows.append((f"mode {index + 1}", f"{frequency}eigenvalue {value:<16.10g} residual {residual:.0e}"))
+        rows.append((f"mode {index + 1}", f"{frequency}{name} {value:<16.10g} residual {residual:.0e}"))
     if len(values) > MOST_MODES:
         rows.append(("", f"and {len(values) - MOST_MODES:,} more in results.json"))
     return rows
@@ -88,4 +99,4 @@ def plan_summary(plan: Plan) -> str:
         f"# unknowns: {plan.problem.unknowns:,}\n"
         f"# device: {plan.backend.name}\n"
         f"# memory: about {memory} for an iterative solve"
-    )
+    ) + (f"\n# factor: {factor}" if (factor := planned_factor(plan.problem, plan.backend)) else "")

@@ -88,6 +88,10 @@ def _title(subject: Subject, quantity: Quantity) -> str:
     if quantity.mode is None:
         words = f"{quantity.array.replace('_', ' ')} {part}".replace("von mises", "von Mises stress").strip()
         return words[0].upper() + words[1:]
-    name, values = ("frequency", subject.frequencies) if subject.frequencies else ("eigenvalue", subject.eigenvalues)
-    value = f", {name} {values[quantity.mode - 1]:.6g}" if values else ""
+    measures = {
+        "frequency": subject.frequencies,
+        "load factor": subject.load_factors,
+        "eigenvalue": subject.eigenvalues,
+    }
+    value = next((f", {name} {values[quantity.mode - 1]:.6g}" for name, values in measures.items() if values), "")
     return f"Mode {quantity.mode}{value}" + (f": displacement {part}" if part else "")

@@ -38,7 +38,9 @@ def add_picture(stage: Path, case: Case, result: Result) -> list[str]:
         if vtu is None:
             write_vtu(vtu := Path(scratch, "solution.vtu"), result.fields or result.load_cases[name or ""].fields)
         shown = None if list(result.load_cases) == ["default"] else name
-        subject = Subject(stage.parent, case, result.cells, vtu, shown, result.eigenvalues, result.frequencies)
+        subject = Subject(
+            stage.parent, case, result.cells, vtu, shown, result.eigenvalues, result.frequencies, result.load_factors
+        )
         try:
             view(subject, Options(), png=stage / "solution.png")
         except InputError as error:

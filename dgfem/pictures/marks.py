@@ -52,7 +52,7 @@ def marks_of(case: Case, mesh: Mesh, load_case: str | None) -> list[Mark]:
         if case.is_scalar or isinstance(support.displacement, list):
             values = f"u = {_text(support.displacement or 0)}"
         marks.append(Mark("support", f"{support.name or _where(support)}: {values}", place, vectors))
-    for load, key in [] if case.is_eigenproblem else case.named_loads[load_case or "default"]:
+    for load, key in case.named_loads[load_case or "default"] if case.has_loads else []:
         place, value = _place(mesh, load, key), getattr(load, load.kind)
         vectors = [evaluate_vector(value, place.points, key)] if isinstance(value, list) else []
         if load.kind == "pressure":

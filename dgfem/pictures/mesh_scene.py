@@ -47,7 +47,7 @@ def mesh_scene(subject: Subject, options: Options) -> Scene:
     sizes = f" {TIMES} ".join(number_text(size, 4) for size in (body.frame.high - body.frame.low)[: mesh.dimension])
     notes = [*origin_notes(subject), f"{len(mesh.cells):,} cells{', too many to draw' * (not body.shows_edges)}"]
     notes += [f"size {sizes}", *view_notes(plane, options)]
-    title = "Mesh and supports" if subject.case.is_eigenproblem else "Mesh, supports and loads"
+    title = "Mesh, supports and loads" if subject.case.has_loads else "Mesh and supports"
     return Scene(title, notes, layers, legend, Camera.framing(body, axes, points_of(layers), focus))
 
 

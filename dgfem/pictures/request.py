@@ -30,6 +30,7 @@ class Subject:
     """None unless the case names its load cases."""
     eigenvalues: list[float] | None
     frequencies: list[float] | None
+    load_factors: list[float] | None = None
 
     @classmethod
     def read(cls, folder: Path, load_case_name: str | None = None) -> "Subject":
@@ -48,7 +49,7 @@ class Subject:
         vtu = next((folder / file for file in vtu_names(name) if file in files), None)
         case = load_case(folder / "resolved.yaml")[0]
         shown = None if names == ["default"] else name
-        return cls(folder, case, cells, vtu, shown, summary.get("eigenvalues"), summary.get("frequencies"))
+        return cls(folder, case, cells, vtu, shown, *map(summary.get, ("eigenvalues", "frequencies", "load_factors")))
 
 
 def vtu_names(load_case_name: str | None) -> list[str]:

@@ -39,6 +39,11 @@ class Embedding:
         )
         return matrix
 
+    @property
+    def pattern(self) -> Pattern:
+        """Of the continuous matrix."""
+        return self._patterns[1]
+
     @cached_property
     def _patterns(self) -> tuple[Pattern, Pattern]:
         """The cells at each node, and the nodes that share a cell with it."""

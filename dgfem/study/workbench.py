@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dgfem.analysis import conditioning
+from dgfem.analysis.buckling import solve_buckling
 from dgfem.analysis.modal import solve_modes, summarize_modes
 from dgfem.analysis.planning import Plan, check_solver, prepare
 from dgfem.analysis.progress import Stages
@@ -68,7 +69,7 @@ class Workbench:
         """Fill the row as far as the run gets."""
         row.numbers |= {"unknowns": plan.problem.unknowns, "cells": len(plan.problem.space.mesh.cells)}
         with plan.backend.capped(plan.problem.case.solver.settings.device_memory):
-            if isinstance(plan.problem, Problem):
+            if isinstance(plan.problem, Problem) and not plan.problem.case.is_eigenproblem:
                 self._solve_static(plan, plan.problem, row, stages)
             else:
                 _solve_modal(plan, row, stages)
@@ -123,11 +124,19 @@ def _response_cells(response: Response, plan: Plan) -> dict[str, float]:
 
 
 def _solve_modal(plan: Plan, row: Row, stages: Stages) -> None:
-    system, pairs = solve_modes(plan.problem, plan.backend, stages)
-    with stages.timing("output"):
+    system: Stiffness
+    if isinstance(plan.problem, Problem):
+        buckling = solve_buckling(plan.problem, plan.backend, stages)
+        system, result = buckling.system, buckling.summarize({}, stages)
+    else:
+        system, pairs = solve_modes(plan.problem, plan.backend, stages)
         result = summarize_modes(system, pairs, {}, stages)
     row.numbers |= _solver_cells(system, result.solver, stages)
-    for name, values in (("eigenvalue", result.eigenvalues), ("frequency", result.frequencies)):
+    for name, values in {
+        "eigenvalue": result.eigenvalues,
+        "frequency": result.frequencies,
+        "load_factor": result.load_factors,
+    }.items():
         row.numbers |= {f"{name}_{number}": value for number, value in enumerate(values or [], 1)}
     row.numbers["warnings"] = "; ".join(plan.problem.space.mesh.warnings + result.warnings)
 

@@ -7,7 +7,7 @@ from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.settings import EigenSettings, Settings
 
 if TYPE_CHECKING:
-    from hybridsolve.api import condition_number, eig, preconditioner, solve
+    from hybridsolve.api import analyze, condition_number, eig, preconditioner, solve
 
 __all__ = [
     "EigenSettings",
@@ -15,6 +15,7 @@ __all__ = [
     "SettingsError",
     "SolveError",
     "Stop",
+    "analyze",
     "condition_number",
     "eig",
     "preconditioner",

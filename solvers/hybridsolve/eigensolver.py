@@ -7,46 +7,29 @@ from functools import cached_property
 
 from hybridsolve.backend.base import byte_text
 from hybridsolve.backend.kernel import Array
-from hybridsolve.direct.band_layout import BandLayout
-from hybridsolve.direct.superlu import SuperLU, factorization_work
-from hybridsolve.direct.tile_store import store_kind
-from hybridsolve.eigen import lobpcg, subspace
-from hybridsolve.eigen.pairs import eigenpairs
+from hybridsolve.costs import Costs, Use
+from hybridsolve.direct.plan import FactorPlan
+from hybridsolve.eigen import buckling, lobpcg, subspace
+from hybridsolve.eigen.pairs import buckling_pairs, eigenpairs
 from hybridsolve.eigen.pencil import Pencil
-from hybridsolve.eigen.watch import ROUNDING_SHARE, Watch
+from hybridsolve.eigen.sturm import SturmCheck, sturm_check
+from hybridsolve.eigen.watch import ROUNDING_SHARE, Spectrum, Watch
 from hybridsolve.errors import SettingsError, SolveError, Stop
-from hybridsolve.inverses import AFFORDABLE_WORK, Structure, band_factor, check_settings, preconditioner
+from hybridsolve.factors import factorize
+from hybridsolve.inverses import Structure, check_settings, preconditioner
 from hybridsolve.krylov.monitor import Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
-from hybridsolve.settings import DIRECT_METHODS, EigenMethod, EigenSettings, Settings
+from hybridsolve.settings import DIRECT_METHODS, EigenMethod, EigenSettings, Method, Ordering, Settings
 
 MOST_ITERATIONS = {"subspace": 500, "lobpcg": 2_000}
 STIFFENING = 1e-12
 TYPICAL_STEPS = {"subspace": 20, "lobpcg": 16}
-ORDERED_AT_ONCE = {"cpu": 300_000, "gpu": 30_000}
-"""Beyond this many block rows, finding the band is a fair share of a good LOBPCG run, so it waits for a poor one."""
-
-
-@dataclass(frozen=True)
-class Speed:
-    """Rough seconds of a device, which only have to rank the two methods."""
-
-    operation: float
-    """One of the band factor's."""
-    factor_entry: float
-    """Using an entry of the factor for one column of a solve."""
-    tile: float
-    """The latency of one tile in the factorisation and in all solves."""
-    matrix_entry: float
-    """An entry of the matrix, for one column in one LOBPCG step."""
-    step: float
-    """The latency of that step."""
-
-
-SPEEDS = {"cpu": Speed(2.5e-11, 1.8e-10, 3e-4, 1e-9, 2e-3), "gpu": Speed(5e-14, 1e-12, 1.8e-3, 6e-12, 5e-3)}
-SUPERLU_OPERATION = 6e-10
+STEP_SECONDS = {"cpu": (2e-3, 1e-9), "gpu": (5e-3, 6e-12)}
+"""Of a LOBPCG step: its latency, and an entry of the matrix for one column."""
 UNKNOWN_ENTRIES = 90
 """The dense arithmetic on an unknown costs as much as this many matrix entries."""
+STURM_SECONDS, STURM_SHARE = {"cpu": 1.0, "gpu": 0.1}, 0.1
+"""Unasked, the Sturm check may take these seconds, or this share of the iteration."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +37,8 @@ class Eigenpairs:
     """Ascending `values`, and (unknown, pair) `vectors` of unit mass whose first largest entry is positive.
 
     `residuals` are ||A x - lambda B x|| / (lambda ||B x||). `rounding` bounds what rounding the matrix does to each
-    value. `eigen` and `settings` hold what `auto` chose.
+    value. `eigen` and `settings` hold what `auto` chose, and `plan` describes the factor, if there was one. `sturm` is
+    None unless that check was made and could tell.
     """
 
     values: Array
@@ -66,6 +50,8 @@ class Eigenpairs:
     device: str
     eigen: EigenSettings
     settings: Settings
+    plan: FactorPlan | None = None
+    sturm: SturmCheck | None = None
 
 
 def check_eigen_settings(eigen: EigenSettings, settings: Settings) -> None:
@@ -104,8 +90,12 @@ class EigenSolver:
         if eigen.count > pencil.rank:
             what = "unknowns" if pencil.rank == pencil.size else "unknowns with mass"
             raise SettingsError(f"{eigen.count:,} eigenpairs were asked for, but there are only {pencil.rank:,} {what}")
+        if settings.method in ("ldlt", "lu"):  # they would let a negative eigenvalue pass unseen
+            settings = replace(settings, method="cholesky")
         self._pencil, self._eigen, self._settings, self._structure = pencil, eigen, settings, structure
-        self._progress, self._setup_done, self._speed = progress, setup_done, SPEEDS[pencil.backend.name]
+        self._progress, self._setup_done = progress, setup_done
+        self._costs = Costs(pencil.stiffness, settings.ordering, structure.coordinates)
+        self._plan: FactorPlan | None = None
 
     def solve(self) -> Eigenpairs:
         """Return the lowest pairs, or raise `SolveError`."""
@@ -116,12 +106,10 @@ class EigenSolver:
             return self._subspace()
         if method == "lobpcg" or settings.preconditioner != "auto":
             return self._lobpcg(lambda steps: False)
-        pencil, typical = self._pencil, TYPICAL_STEPS["lobpcg"]
-        poor = self._structure.defeats_aggregation
-        if not self._vectors_fit("lobpcg") or (
-            (poor or pencil.stiffness.pattern.rows <= ORDERED_AT_ONCE[pencil.backend.name])
-            and self._subspace_seconds < self._lobpcg_seconds(typical * (30 if poor else 1))
-        ):
+        typical = TYPICAL_STEPS["lobpcg"]
+        expected = self._lobpcg_seconds(typical * (30 if self._structure.defeats_aggregation else 1))
+        hopeful = self._costs.guess(self._use) + self._dense_seconds
+        if not self._vectors_fit("lobpcg") or (hopeful < expected and self._subspace_seconds < expected):
             return self._subspace()
         try:
             # Giving up once it has cost what the other method would loses at most half the time.
@@ -129,40 +117,51 @@ class EigenSolver:
                 lambda steps: steps >= 2 * typical and self._lobpcg_seconds(steps) > self._subspace_seconds
             )
         except SolveError as error:
-            if error.reason is not Stop.MAX_ITERATIONS or settings.max_iterations or self._subspace_seconds == math.inf:
+            stalled = error.reason is Stop.MAX_ITERATIONS and not settings.max_iterations
+            if not (stalled or error.reason is Stop.MISSED_EIGENVALUE) or self._subspace_seconds == math.inf:
                 raise
         return self._subspace()
+
+    def solve_buckling(self, ceiling: float) -> Eigenpairs | None:
+        """Return the lowest positive pairs under the ceiling, if there are any, for a mass of either sign.
+
+        The vectors' largest entries are 1.
+        """
+        eigen, settings = self._begin("subspace" if self._eigen.method == "subspace" else "lobpcg")
+        free = settings.method == "auto" and settings.preconditioner == "auto"
+        if (free and self._factoring[1] < math.inf) or (settings.method == "auto" and eigen.method == "subspace"):
+            settings = replace(settings, method=self._factoring[0])
+        elif free:
+            settings = replace(settings, preconditioner=self._structure.best_preconditioner)
+
+        def invert(matrix: BlockMatrix) -> Operator:
+            return self._inverse(
+                matrix, settings, lobpcg.WORK_BLOCKS * lobpcg.lobpcg_width(eigen.count, matrix.shape[0])
+            )
+
+        watch = Watch(eigen, settings.max_iterations or 0, self._progress)
+        count = self._count_below if settings.method in DIRECT_METHODS else None
+        block = buckling.lowest_factors(self._pencil, invert, count, ceiling, watch, eigen.method == "lobpcg")
+        return None if block is None else self._answer(buckling_pairs(self._pencil, block), watch, eigen, settings)
 
     def _subspace(self) -> Eigenpairs:
         eigen, settings = self._begin("subspace")
         if settings.method == "auto":
-            banded = settings.ordering != "auto" or self._band_seconds <= self._superlu_seconds
-            settings = replace(settings, method="band_cholesky" if banded else "cholesky")
-
-        def factorize(matrix: BlockMatrix, columns: int) -> Operator:
-            factor = self._factor(matrix, settings, subspace.WORK_BLOCKS * columns)
-            self._setup_done()
-            return factor
-
+            settings = replace(settings, method=self._factoring[0])
         watch = Watch(eigen, settings.max_iterations or 0, self._progress)
-        block = subspace.subspace(self._pencil, factorize, watch)
-        return self._answer(block, watch, eigen, settings)
+        block = subspace.subspace(
+            self._pencil, lambda matrix, columns: self._inverse(matrix, settings, subspace.WORK_BLOCKS * columns), watch
+        )
+        return self._answer(eigenpairs(self._pencil, block, eigen.count), watch, eigen, settings)
 
     def _lobpcg(self, abandon: Callable[[int], bool]) -> Eigenpairs:
         eigen, settings = self._begin("lobpcg")
-        matrix, stiffening = self._pencil.stiffness, STIFFENING * self._pencil.may_be_singular
-        if settings.method in DIRECT_METHODS:
-            matrix = matrix.stiffened(stiffening) if stiffening else matrix
-            inverse = self._factor(matrix, settings, work_vectors(eigen, self._pencil.rank))
-        else:
-            if settings.preconditioner == "auto":
-                settings = replace(settings, preconditioner=self._structure.best_preconditioner)
-            inverse = preconditioner(matrix, settings, self._structure, True, stiffening)
-        self._setup_done()
+        if settings.method == "auto" and settings.preconditioner == "auto":
+            settings = replace(settings, preconditioner=self._structure.best_preconditioner)
+        stiffening, vectors = STIFFENING * self._pencil.may_be_singular, work_vectors(eigen, self._pencil.rank)
         watch = Watch(eigen, settings.max_iterations or 0, self._progress, abandon)
-        block = lobpcg.lobpcg(self._pencil, inverse, watch)
-        del inverse
-        return self._answer(block, watch, eigen, settings)
+        block = lobpcg.lobpcg(self._pencil, self._inverse(self._pencil.stiffness, settings, vectors, stiffening), watch)
+        return self._answer(eigenpairs(self._pencil, block, eigen.count), watch, eigen, settings)
 
     def _begin(self, method: EigenMethod) -> tuple[EigenSettings, Settings]:
         if not self._vectors_fit(method):
@@ -173,22 +172,58 @@ class EigenSolver:
         limit = self._settings.max_iterations or MOST_ITERATIONS[method]
         return replace(self._eigen, method=method), replace(self._settings, max_iterations=limit)
 
-    def _factor(self, matrix: BlockMatrix, settings: Settings, vectors: int) -> Operator:
-        if settings.method != "band_cholesky":
-            return SuperLU(matrix, definite=True)  # even for `lu`: a negative eigenvalue must not pass unseen
-        own = matrix.pattern is self._pencil.stiffness.pattern
-        layout = self._layout if own else BandLayout.of(matrix, self._layout.ordering, self._structure.coordinates)
-        return band_factor(matrix, layout, 8 * vectors * matrix.shape[0], self._progress)
-
-    def _answer(self, block: Array, watch: Watch, eigen: EigenSettings, settings: Settings) -> Eigenpairs:
-        spectrum, residuals, vectors = eigenpairs(self._pencil, block, eigen.count)
-        limited = (~spectrum.zero & (ROUNDING_SHARE * spectrum.rounding > eigen.tol * spectrum.values)).any()
+    def _inverse(self, matrix: BlockMatrix, settings: Settings, vectors: int, stiffening: float = 0.0) -> Operator:
+        """Return the preconditioner, or a factor that leaves room for these vectors."""
+        inverse: Operator
         if settings.method in DIRECT_METHODS:
-            ordering = self._layout.ordering if settings.method == "band_cholesky" else "auto"
-            settings = replace(settings, preconditioner="none", ordering=ordering)
+            where = settings.ordering, self._structure.coordinates, 8 * vectors * matrix.shape[0], self._progress
+            inverse = factor = factorize(
+                matrix.stiffened(stiffening) if stiffening else matrix, settings.method, *where
+            )
+            self._plan = factor.plan
+        else:
+            inverse = preconditioner(matrix, settings, self._structure, True, stiffening)
+        self._setup_done()
+        return inverse
+
+    def _answer(
+        self, pairs: tuple[Spectrum, Array, Array], watch: Watch, eigen: EigenSettings, settings: Settings
+    ) -> Eigenpairs:
+        spectrum, residuals, vectors = pairs
+        limited = (~spectrum.zero & (ROUNDING_SHARE * spectrum.rounding > eigen.tol * spectrum.values)).any()
+        if self._plan:
+            settings = replace(settings, preconditioner="none", ordering=self._plan.ordering)
+        if eigen.sturm_check == "auto":
+            eigen = replace(eigen, sturm_check=self._affords_sturm_check(settings, watch.iterations))
+        sturm = (
+            sturm_check(spectrum.values, spectrum.rounding, eigen.tol, self._count_below) if eigen.sturm_check else None
+        )
         reason = Stop.ROUNDING_LIMIT if limited else Stop.CONVERGED
         run = reason, watch.iterations, self._pencil.backend.name, eigen, settings
-        return Eigenpairs(spectrum.values, vectors, residuals, spectrum.rounding, *run)
+        return Eigenpairs(spectrum.values, vectors, residuals, spectrum.rounding, *run, self._plan, sturm)
+
+    def _count_below(self, shift: float) -> int | None:
+        if self._progress:
+            self._progress(f"counting the eigenvalues below {shift:.6g}")
+        matrix = self._pencil.stiffness.plus(-shift, self._pencil.mass)
+        try:
+            inertia = factorize(matrix, "ldlt", self._sturm_ordering, self._structure.coordinates).inertia
+        except SolveError:
+            return None
+        return inertia.negative if inertia else None
+
+    @property
+    def _sturm_ordering(self) -> Ordering:
+        return self._settings.ordering if self._settings.method == "cholesky" else "auto"
+
+    def _affords_sturm_check(self, settings: Settings, steps: int) -> bool:
+        stiffness = self._pencil.stiffness
+        costs = Costs(stiffness, self._sturm_ordering, self._structure.coordinates)
+        use = Use(3, reserved_bytes=stiffness.data.nbytes + 8 * 8 * self._pencil.size)
+        allowed = max(STURM_SECONDS[stiffness.backend.name], STURM_SHARE * self._lobpcg_seconds(steps))
+        if settings.method == "cholesky":
+            return costs.sparse(use) < math.inf
+        return costs.guess(use) < allowed and costs.sparse(use) < allowed
 
     def _vector_bytes(self, method: EigenMethod) -> int:
         return 8 * self._pencil.size * work_vectors(replace(self._eigen, method=method), self._pencil.rank)
@@ -196,35 +231,29 @@ class EigenSolver:
     def _vectors_fit(self, method: EigenMethod) -> bool:
         return self._vector_bytes(method) <= self._pencil.backend.available_bytes()
 
-    @cached_property
-    def _layout(self) -> BandLayout:
-        return BandLayout.of(self._pencil.stiffness, self._settings.ordering, self._structure.coordinates)
-
     def _lobpcg_seconds(self, steps: int) -> float:
-        pencil = self._pencil
+        pencil, (latency, entry) = self._pencil, STEP_SECONDS[self._pencil.backend.name]
         entries = pencil.stiffness.data.size + UNKNOWN_ENTRIES * pencil.size
-        columns = lobpcg.lobpcg_width(self._eigen.count, pencil.rank)
-        return steps * (self._speed.step + self._speed.matrix_entry * entries * columns)
+        return steps * (latency + entry * entries * lobpcg.lobpcg_width(self._eigen.count, pencil.rank))
+
+    @cached_property
+    def _use(self) -> Use:
+        """The shifted matrix lives beside the vectors."""
+        width = subspace.subspace_width(self._eigen.count, self._pencil.rank)
+        return Use(
+            TYPICAL_STEPS["subspace"], width, self._vector_bytes("subspace") + self._pencil.stiffness.data.nbytes
+        )
+
+    @cached_property
+    def _factoring(self) -> tuple[Method, float]:
+        return self._costs.definite(self._use)
+
+    @property
+    def _dense_seconds(self) -> float:
+        """What subspace iteration takes beside its factor."""
+        entry = STEP_SECONDS[self._pencil.backend.name][1]
+        return self._use.solves * self._use.columns * entry * UNKNOWN_ENTRIES * self._pencil.size / 4
 
     @property
     def _subspace_seconds(self) -> float:
-        return min(self._band_seconds, self._superlu_seconds)
-
-    @cached_property
-    def _band_seconds(self) -> float:
-        pencil, layout, speed = self._pencil, self._layout, self._speed
-        try:
-            store_kind(pencil.backend, layout, self._vector_bytes("subspace"))
-        except SettingsError:
-            return math.inf
-        columns = TYPICAL_STEPS["subspace"] * subspace.subspace_width(self._eigen.count, pencil.rank)
-        solves = speed.factor_entry * layout.entries + speed.matrix_entry * UNKNOWN_ENTRIES * pencil.size / 4
-        return speed.operation * layout.operations + speed.tile * len(layout.tiles) + columns * solves
-
-    @cached_property
-    def _superlu_seconds(self) -> float:
-        """It wins only where no ordering gives a narrow band."""
-        if self._band_seconds < 1:
-            return math.inf
-        work = factorization_work(self._pencil.stiffness)
-        return SUPERLU_OPERATION * work + 1e-4 * self._pencil.size if work <= AFFORDABLE_WORK else math.inf
+        return self._factoring[1] + self._dense_seconds

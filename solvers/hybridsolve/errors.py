@@ -13,6 +13,7 @@ class Stop(StrEnum):
     INDEFINITE = "indefinite"
     SINGULAR = "singular"
     BREAKDOWN = "breakdown"
+    MISSED_EIGENVALUE = "missed_eigenvalue"
 
 
 class SolveError(RuntimeError):

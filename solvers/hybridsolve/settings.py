@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 Device = Literal["auto", "cpu", "gpu"]
-Method = Literal["auto", "cg", "gmres", "bicgstab", "band_cholesky", "cholesky", "lu"]
+Method = Literal[
+    "auto", "cg", "gmres", "bicgstab", "band_cholesky", "bordered_cholesky", "cholesky", "ldlt", "lu", "schur"
+]
 Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "ainv", "ilut", "amg", "multilevel"]
 Format = Literal["auto", "csr", "coo", "bsr", "ell", "hyb", "dense"]
-Ordering = Literal["auto", "natural", "rcm", "sweep"]
+Ordering = Literal["auto", "natural", "rcm", "sweep", "quotient_tree", "one_way", "minimum_degree", "nested_dissection"]
 EigenMethod = Literal["auto", "subspace", "lobpcg"]
 
-DIRECT_METHODS = ("band_cholesky", "cholesky", "lu")
+CHOLESKY_METHODS: tuple[Method, ...] = ("band_cholesky", "bordered_cholesky", "cholesky")
+DIRECT_METHODS: tuple[Method, ...] = (*CHOLESKY_METHODS, "ldlt", "lu")
+BAND_ORDERINGS = ("auto", "natural", "rcm", "sweep", "quotient_tree")
 INCOMPLETE_DEFAULTS = {"ainv": (100, 0.1), "ilut": (60, 1e-6)}
 """The `fill` and the `drop` of the preconditioners that have them."""
 SMALLEST_TOL = 1e-15
@@ -53,15 +57,21 @@ class Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class EigenSettings:
-    """How many of the lowest eigenpairs to find, by which method, and the eigenvalues' relative accuracy."""
+    """How many of the lowest eigenpairs to find, by which method, and the eigenvalues' relative accuracy.
+
+    `sturm_check` confirms by a factorisation that none was missed; `auto` does so where that costs little.
+    """
 
     count: int = 10
     method: EigenMethod = "auto"
     tol: float = 1e-10
+    sturm_check: bool | Literal["auto"] = "auto"
 
     def __post_init__(self) -> None:
         _check_choices(self, method=EigenMethod)
         _check_count(self, "count")
+        if self.sturm_check not in ("auto", True, False):
+            raise ValueError(f"sturm_check is {self.sturm_check!r}; choose True, False or 'auto'")
         if not SMALLEST_TOL <= self.tol < 1:
             raise ValueError(f"tol is {self.tol}; it must lie between {SMALLEST_TOL} and 1")
 

@@ -1,33 +1,41 @@
 """Setting a solve up, what `auto` chooses, and running it to a verdict."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import combine, noise, norm
-from hybridsolve.direct.band_layout import BandLayout
-from hybridsolve.direct.superlu import SuperLU, factorization_work
+from hybridsolve.costs import Costs, Use
+from hybridsolve.direct.plan import FactorPlan
 from hybridsolve.errors import SolveError, Stop
-from hybridsolve.inverses import AFFORDABLE_WORK, Structure, band_factor, check_settings, preconditioner
+from hybridsolve.factors import Factor, Inertia, factorize
+from hybridsolve.inverses import Structure, check_settings, preconditioner
 from hybridsolve.krylov.bicgstab import bicgstab
 from hybridsolve.krylov.cg import cg
 from hybridsolve.krylov.gmres import gmres
 from hybridsolve.krylov.monitor import Monitor, Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.formats import best_format, stored_as
-from hybridsolve.settings import Method, Settings
+from hybridsolve.schur import Substructures, schur
+from hybridsolve.settings import CHOLESKY_METHODS, Method, Settings
 
-KRYLOV_METHODS = {"cg": cg, "gmres": gmres, "bicgstab": bicgstab}
+ITERATIONS = {"cg": cg, "gmres": gmres, "bicgstab": bicgstab, "schur": schur}
 
-SMALL_UNKNOWNS, SMALL_WORK = 50_000, 1e9
-PATIENCE = 150
-"""Iterations after which `auto` turns to a factorisation, if one is affordable."""
+TYPICAL_STEPS, POOR_STEPS = 20, 1_000
+"""What `auto` expects of multigrid, and of multigrid on a matrix that defeats aggregation."""
+PATIENCE = 40
+"""From this iteration on, `auto` turns to a factorisation once that is cheaper than the steps still to come."""
+FORESIGHT = 4
+"""Those count as at most this many times the steps so far."""
 MULTIGRID_ITERATIONS = 5_000
-REFINEMENT_STEPS = 5
-REFINEMENT_VECTORS = 8
+REFINEMENT_STEPS = 60
+WORK_VECTORS = 8
+COLUMNS_AT_ONCE = 32
 DISTURBANCE = 100.0
 """The residual, beside b's, of noise that a multigrid solve removes at almost no cost."""
 DISTURBANCE_REDUCTION, PROBE_REDUCTION = 1e-5, 1e-3
@@ -38,9 +46,10 @@ disturbance needs the smaller share, because the matrix has damped its part alon
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`residual` is the recomputed ||b - A x|| / ||b||; `settings` hold what `auto` chose.
+    """`residual` is the recomputed ||b - A x|| / ||b||; `settings` hold what `auto` chose, and `why` its reason.
 
-    `history` is the method's own estimate of that residual, at the start and after each iteration.
+    `history` is the method's own estimate of that residual, at the start and after each iteration. `plan` describes
+    the factor, if there is one.
     """
 
     x: Array
@@ -50,28 +59,43 @@ class Solution:
     settings: Settings
     device: str
     history: Sequence[float] = ()
+    plan: FactorPlan | None = None
+    inertia: Inertia | None = None
+    why: str | None = None
 
 
 def worst(solutions: Iterable[Solution]) -> Solution:
-    """Return the one of largest residual, with the most iterations of any, and the last settings."""
+    """Return the last one, with the largest residual and the most iterations of any."""
     solutions = list(solutions)
-    iterations, settings = max(solution.iterations for solution in solutions), solutions[-1].settings
-    return replace(max(solutions, key=lambda solution: solution.residual), iterations=iterations, settings=settings)
+    iterations, poorest = max(each.iterations for each in solutions), max(solutions, key=lambda each: each.residual)
+    verdict = {name: getattr(poorest, name) for name in ("reason", "residual", "history")}
+    return replace(solutions[-1], iterations=iterations, **verdict)
 
 
 class Solver:
-    """A matrix with its factor or preconditioner, built once for any number of right-hand sides."""
+    """A matrix with its factor or preconditioner, built once for any number of right-hand sides.
+
+    `loads` is how many `auto` should expect.
+    """
 
     def __init__(
-        self, matrix: BlockMatrix, settings: Settings, structure: Structure, progress: Progress | None = None
+        self,
+        matrix: BlockMatrix,
+        settings: Settings,
+        structure: Structure,
+        progress: Progress | None = None,
+        loads: int = 1,
     ) -> None:
         check_settings(settings, structure.symmetric, bool(structure.coarse_spaces), bool(structure.coordinates))
         self.matrix, self._asked, self._structure, self._progress = matrix, settings, structure, progress
         self._free_choice = settings.method == "auto" and settings.preconditioner == "auto"
-        self._may_switch = self._free_choice and settings.max_iterations is None
         self._definite, self._unproven = structure.symmetric, structure.unproven
+        self._loads, self._costs = loads, Costs(matrix, settings.ordering, structure.coordinates)
+        self._factor_seconds = 0.0
+        self._why: str | None = None
+        self.factor: Factor | None = None
         try:
-            self._set_up(self._free_choice and self._prefers_factor())
+            self._set_up(self._first_choice() if self._free_choice else settings.method)
         except SolveError as error:
             self._recover(error)
         if not (self.settings.method == "cg" and self.settings.preconditioner == "multilevel"):
@@ -79,55 +103,74 @@ class Solver:
 
     def solve(self, b: Array, start: Array | None = None) -> Solution:
         """Return the solution for device vectors `b` and `start`, or raise `SolveError`."""
-        try:
-            solution = self._solve(b, start)
-        except SolveError as error:
-            self._recover(error)
-            solution = self._solve(b, start)
-        self._prove_definite()
-        return solution
+        return next(self.solve_each([b], start))
 
-    def _solve(self, b: Array, start: Array | None) -> Solution:
+    def solve_each(self, loads: Sequence[Array], start: Array | None = None) -> Iterator[Solution]:
+        """Yield the solution for each vector, which may be on the host. A factor takes many in one pass."""
+        changes: list[Array] = []
+        for index, load in enumerate(loads):
+            if not changes and index + 1 < len(loads) and self.settings.method not in ITERATIONS:
+                changes = self._first_changes(loads[index : index + COLUMNS_AT_ONCE], start)
+            b, solution = self.matrix.backend.upload(load, np.float64), None
+            while not solution:
+                try:
+                    solution = self._solve(b, start, changes.pop(0) if changes else None)
+                except SolveError as error:
+                    self._recover(error)
+            self._prove_definite()
+            yield solution
+
+    def _first_changes(self, loads: Sequence[Array], start: Array | None) -> list[Array]:
+        backend, block = self.matrix.backend, np.array([download(load) for load in loads], np.float64)
+        if start is not None:
+            block -= download(self.matrix.apply(start, backend.empty(start.size)))
+        return list(download(self._inverse.apply(backend.upload(block.T), backend.empty(block.T.shape))).T)
+
+    def _solve(self, b: Array, start: Array | None, change: Array | None) -> Solution:
         backend = self.matrix.backend
         if not 0 < norm(backend, b) < math.inf:
             if download(b).any():
                 raise SolveError(Stop.BREAKDOWN, "the right-hand side's norm is beyond double precision; rescale it")
-            return Solution(backend.zeros(b.size), Stop.CONVERGED, 0, 0.0, self.settings, backend.name)
+            return self._solution(backend.zeros(b.size), Stop.CONVERGED, 0, 0.0, ())
         x = backend.zeros(b.size) if start is None else start.copy()
         monitor = Monitor(self.matrix, b, x, self.settings.rtol, self._progress)
         reason = monitor.verdict(settled=False)
-        if not reason and self.settings.method in KRYLOV_METHODS:
+        if not reason and self.settings.method in ITERATIONS:
             disturbance = DISTURBANCE * monitor.relative_residual * self._unproven
             if disturbance:
                 monitor.disturb(disturbance)
-            if self._may_switch and not (reason := self._iterate(monitor, PATIENCE)) and self._work <= AFFORDABLE_WORK:
-                self._set_up(factor=True)
-                return self._solve(b, start)
-            reason = reason or self._iterate(monitor, self.settings.max_iterations or 0)
+            reason = self._iterate(monitor)
             self._unproven &= min(monitor.history) > disturbance * DISTURBANCE_REDUCTION / math.sqrt(b.size)
         elif not reason:
-            reason = self._refine(monitor)
-        if not reason:
-            error = SolveError(
-                Stop.MAX_ITERATIONS,
-                f"{self.settings.method} with preconditioner '{self.settings.preconditioner}' did not converge: the "
-                f"relative residual is {monitor.relative_residual:.1e} after {monitor.iterations} iterations",
-            )
-            error.history = monitor.history
-            raise error
+            reason = self._refine(monitor, change)
         if self._structure.unproven:
             self._structure.project(x)
-        return Solution(
-            x, reason, monitor.iterations, monitor.relative_residual, self.settings, backend.name, monitor.history
-        )
+        return self._solution(x, reason, monitor.iterations, monitor.relative_residual, monitor.history)
+
+    def _solution(self, x: Array, reason: Stop, iterations: int, residual: float, history: Sequence[float]) -> Solution:
+        plan = self.factor.plan if self.factor else None
+        inertia = self.factor.inertia if self.factor and self.settings.method == "ldlt" else None
+        run = self.settings, self.matrix.backend.name, history
+        return Solution(x, reason, iterations, residual, *run, plan, inertia, self._why)
 
     def _recover(self, error: SolveError) -> None:
-        """Set up again for a matrix that turned out indefinite, if that is allowed; else raise the error."""
-        allowed = self._definite and self._structure.may_be_indefinite and self._free_choice
-        if error.reason is not Stop.INDEFINITE or not allowed:
+        """Set up another method, if `auto` has one that may mend this failure; else raise it."""
+        failed = self.settings.method
+        if not self._free_choice:
             raise error
-        self._definite = False
-        self._set_up(factor=self._work <= AFFORDABLE_WORK)
+        if error.reason is Stop.INDEFINITE and self._definite and self._structure.may_be_indefinite:
+            self._definite, self._why = False, "the matrix is not positive definite"
+            method: Method = "ldlt" if self._factoring[1] < math.inf else "gmres"
+        elif error.reason is Stop.BREAKDOWN and failed == "ldlt":
+            method, self._why = "lu", "the matrix is not positive definite, and needs its rows swapped"
+        elif error.reason in (Stop.MAX_ITERATIONS, Stop.BREAKDOWN, Stop.SINGULAR) and self._may_give_up():
+            method, self._why = self._factoring[0], f"{failed} with {self.settings.preconditioner} stalled"
+        else:
+            raise error
+        try:
+            self._set_up(method)
+        except SolveError as later:
+            self._recover(later)
 
     def _prove_definite(self) -> None:
         """Raise unless the symmetric part is definite: solve for random loads by Cholesky or by CG."""
@@ -140,64 +183,94 @@ class Solver:
             self._unproven = False
 
     @cached_property
-    def _work(self) -> float:
-        return factorization_work(self.matrix)
+    def _use(self) -> Use:
+        """One solve tries the factor out, and one takes the loads."""
+        columns = min(self._loads, COLUMNS_AT_ONCE)
+        reserved = 8 * self.matrix.shape[0] * (WORK_VECTORS + 5 * columns + self._loads)
+        return Use(1 + -(-self._loads // columns), columns, reserved, 1 if self._structure.symmetric else 2)
 
-    def _prefers_factor(self) -> bool:
-        if self._structure.defeats_aggregation:
-            return self._work <= AFFORDABLE_WORK
-        small = self.matrix.backend.name == "cpu" and self.matrix.shape[0] <= SMALL_UNKNOWNS
-        return small and self._work <= SMALL_WORK
+    @property
+    def _factoring(self) -> tuple[Method, float]:
+        if self._definite:
+            return self._costs.definite(self._use)
+        return "ldlt" if self._structure.symmetric else "lu", self._costs.sparse(self._use)
 
-    def _set_up(self, factor: bool) -> None:
-        matrix, structure, settings = self.matrix, self._structure, self._asked
-        if factor:
-            general: Method = "cholesky" if self._definite else "lu"
-            banded = settings.ordering != "auto" and self._definite
-            ordering = settings.ordering if banded else "auto"
-            settings = replace(
-                settings, method="band_cholesky" if banded else general, ordering=ordering, max_iterations=None
-            )
-        elif settings.method == "auto":
-            settings = replace(settings, method="cg" if self._definite else "gmres")
-        if settings.method in KRYLOV_METHODS and settings.preconditioner == "auto":
+    def _first_choice(self) -> Method:
+        steps = POOR_STEPS if self._structure.defeats_aggregation else TYPICAL_STEPS
+        iterating, method, factoring = self._costs.iterating(steps * self._loads), None, self._costs.guess(self._use)
+        if factoring < iterating:
+            method, factoring = self._factoring
+        by_factor = f"{factoring:.2g} s{' or more' * (not method)} by a factor"
+        if factoring == math.inf:
+            by_factor = "no room for a factor"
+        self._why = f"an estimated {iterating:.2g} s by iteration, and {by_factor}"
+        return method if method and factoring < iterating else "auto"
+
+    def _may_give_up(self, steps_to_come: float = math.inf) -> bool:
+        if not self._free_choice or self._asked.max_iterations or self.settings.method not in ITERATIONS:
+            return False
+        self._factor_seconds = self._factor_seconds or self._factoring[1]
+        return self._factor_seconds < steps_to_come * self._loads * self._costs.step
+
+    def _set_up(self, method: Method) -> None:
+        matrix, structure = self.matrix, self._structure
+        settings = replace(self._asked, method=method if method != "auto" else "cg" if self._definite else "gmres")
+        iterative = settings.method in ITERATIONS
+        if not iterative:
+            settings = replace(settings, preconditioner="none", max_iterations=None)
+        elif settings.preconditioner == "auto":
             settings = replace(settings, preconditioner=structure.best_preconditioner)
         cycles = settings.preconditioner in ("amg", "multilevel")
         if settings.format == "auto":
-            settings = replace(settings, format=best_format(matrix, settings.method in KRYLOV_METHODS and not cycles))
-        self._unproven &= settings.method not in ("cholesky", "band_cholesky")
-        self._inverse: Operator
-        if settings.method == "band_cholesky":
-            layout = BandLayout.of(matrix, settings.ordering, structure.coordinates)
-            self.settings = replace(settings, preconditioner="none", ordering=layout.ordering)
-            self._inverse = band_factor(matrix, layout, 8 * REFINEMENT_VECTORS * matrix.shape[0], self._progress)
-            return
-        if settings.method not in KRYLOV_METHODS:
-            self.settings = replace(settings, preconditioner="none")
-            self._inverse = SuperLU(matrix, definite=settings.method == "cholesky")
-            return
-        if settings.max_iterations is None:
+            settings = replace(settings, format=best_format(matrix, iterative and not cycles))
+        if iterative and settings.max_iterations is None:
             settings = replace(settings, max_iterations=MULTIGRID_ITERATIONS if cycles else 1000 + 10 * matrix.shape[0])
-        self.settings, self._product = settings, stored_as(matrix, settings.format)
-        self._inverse = preconditioner(matrix, settings, structure, definite=settings.method == "cg")
+        self.settings, self._unproven = settings, self._unproven and method not in CHOLESKY_METHODS
+        factoring = settings.ordering, structure.coordinates, self._use.reserved_bytes, self._progress
+        self._product = stored_as(matrix, settings.format) if iterative else matrix
+        self._inverse: Operator = matrix  # frees the one that failed
+        if iterative:
+            self._inverse = preconditioner(matrix, settings, structure, definite=settings.method in ("cg", "schur"))
+        if method == "schur":
+            self._inverse = parts = Substructures(matrix, self._inverse, *factoring)
+            self.factor = parts.factor
+        elif not iterative:
+            self._inverse = self.factor = factorize(matrix, method, *factoring)
+        if self.factor:
+            self.settings = replace(settings, ordering=self.factor.plan.ordering)
 
-    def _iterate(self, monitor: Monitor, limit: int) -> Stop | None:
-        """Run the Krylov method, restarting it from the true residual whenever it returns too early."""
-        method, monitor.limit = KRYLOV_METHODS[self.settings.method], limit
-        while monitor.iterations < limit:
+    def _iterate(self, monitor: Monitor) -> Stop:
+        """Run the iteration, restarting it from the true residual whenever it returns too early."""
+        settings = self.settings
+        monitor.limit = settings.max_iterations or 0
+        monitor.abandon = lambda done, to_come: done >= PATIENCE and self._may_give_up(min(to_come, FORESIGHT * done))
+        while monitor.iterations < monitor.limit:
             before = monitor.iterations
-            if reason := monitor.verdict(settled=method(self._product, self._inverse, monitor)):
+            if reason := monitor.verdict(settled=ITERATIONS[settings.method](self._product, self._inverse, monitor)):
                 return reason
             if monitor.iterations == before:
-                raise SolveError(Stop.BREAKDOWN, f"{self.settings.method} broke down; try 'gmres' or 'lu'")
-        return None
+                raise SolveError(Stop.BREAKDOWN, f"{settings.method} broke down; try 'gmres' or 'lu'")
+        error = SolveError(
+            Stop.MAX_ITERATIONS,
+            f"{settings.method} with preconditioner '{settings.preconditioner}' did not converge: the "
+            f"relative residual is {monitor.relative_residual:.1e} after {monitor.iterations} iterations",
+        )
+        error.history = monitor.history
+        raise error
 
-    def _refine(self, monitor: Monitor) -> Stop:
-        backend, correction = monitor.backend, monitor.backend.empty(monitor.x.size)
+    def _refine(self, monitor: Monitor, change: Array | None) -> Stop:
+        """Correct x until the backward error is rounding, or stops falling."""
+        backend = monitor.backend
         for step in range(REFINEMENT_STEPS):
-            combine(backend, monitor.x, 1.0, monitor.x, 1.0, self._inverse.apply(monitor.residual, correction))
-            if reason := monitor.verdict(settled=step > 0):
+            if step or change is None:
+                change = self._inverse.apply(monitor.residual, backend.empty(monitor.x.size))
+            combine(backend, monitor.x, 1.0, monitor.x, 1.0, backend.upload(change))
+            before, reason = monitor.relative_residual, monitor.verdict(settled=step > 0)
+            stalled = step > 0 and not monitor.relative_residual < 0.9 * before
+            if reason and (stalled or monitor.is_rounding()):
                 return reason
+            if stalled:
+                break
         raise SolveError(
             Stop.SINGULAR,
             f"the matrix is singular to working precision: its factors leave a relative residual of "

@@ -13,8 +13,8 @@ from dgfem.assembly.stability import proven_strength
 from dgfem.assembly.system import System
 from dgfem.matrix_file import read_matrix
 from dgfem.results.matrix_market import free_system
-from hybridsolve import solver
 from hybridsolve.backend.base import download
+from hybridsolve.costs import Costs
 from models import CELLS, MESHES, cantilever, difference, dimension_of, problem_on, run, unit_box
 
 MATERIALS = [{"region": "soft", "E": 1, "nu": 0.3}, {"region": "hard", "E": 7, "nu": 0.45}]
@@ -31,7 +31,7 @@ CHOICES = [
 @pytest.fixture(autouse=True)
 def _iterating(monkeypatch):
     """Small systems take the path of large ones."""
-    monkeypatch.setattr(solver, "SMALL_UNKNOWNS", 0)
+    monkeypatch.setattr(Costs, "guess", lambda *_: np.inf)
 
 
 def lowest(backend, raw, **changes):
@@ -76,7 +76,10 @@ def test_the_matrix_turns_definite_at_the_critical_penalty(backend, cell, choice
 
 
 SOLVERS = [
-    *(f"{{method: {method}}}" for method in ("auto", "cg", "gmres", "bicgstab", "lu", "cholesky", "band_cholesky")),
+    *(
+        f"{{method: {method}}}"
+        for method in ("auto", "cg", "gmres", "bicgstab", "lu", "cholesky", "band_cholesky", "ldlt", "schur")
+    ),
     *(f"{{preconditioner: {name}}}" for name in ("none", "jacobi", "ainv", "ilut", "amg")),
     "{method: cg, rtol: 0.5}",
 ]

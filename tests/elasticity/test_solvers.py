@@ -1,8 +1,11 @@
 """The solvers on elasticity: iteration counts that ignore size and penalty, and answers that match a direct solve."""
 
+import math
+
 import pytest
 
-from hybridsolve import solver
+from hybridsolve.costs import Costs
+from hybridsolve.direct.analysis import Analysis
 from models import MESHES, cantilever, difference, run
 
 MULTILEVEL = "solver={method: cg, preconditioner: multilevel}"
@@ -66,6 +69,8 @@ def test_multilevel_with_slanted_supports(device, discretization):
         ("sipg", "{method: cg, format: csr}"),
         ("sipg", "{method: band_cholesky, device_memory: 2GB}"),
         ("continuous", "{ordering: sweep}"),
+        *(("sipg", f"{{method: {name}}}") for name in ("bordered_cholesky", "ldlt", "schur")),
+        ("continuous", "{method: schur, preconditioner: block_jacobi, ordering: minimum_degree}"),
         ("nipg", "{method: gmres}"),
         ("iipg", "{method: bicgstab}"),
         ("continuous", "{preconditioner: amg}"),
@@ -88,19 +93,43 @@ def test_prescribed_values_times_a_large_penalty_hide_no_error(device):
     assert difference(jacobi, run("inclusion", device, DIRECT, *settings)) < 1e-6
 
 
-def test_auto_factors_what_is_small_or_nearly_incompressible():
-    assert run(cantilever("quad", 10)).solver.method == "cholesky"
+def test_auto_factors_what_is_small_nearly_incompressible_or_has_many_loads():
+    small = run(cantilever("quad", 10)).solver
+    assert (small.method, small.ordering) == ("cholesky", "nested_dissection")
+    assert "by a factor" in small.why
     assert run(cantilever("quad", 10), "cpu", "discretization.method=nipg").solver.method == "lu"
-    assert run(cantilever("quad", 90)).solver.preconditioner == "multilevel"
-    assert run(cantilever("quad", 90), "cpu", "materials.0.nu=0.4999").solver.method == "cholesky"
+    solid = cantilever("hexahedron", 10)
+    assert run(solid).solver.preconditioner == "multilevel"
+    assert run(solid, "cpu", "materials.0.nu=0.4999").solver.method == "cholesky"
+    many = run(solid | {"loads": [], "load_cases": {f"c{k}": [{"body_force": [0, 1, k]}] for k in range(6)}})
+    assert many.solver.method == "cholesky"
+    assert many.load_cases["c5"].reactions["left"] == pytest.approx([0, -1, -5], abs=1e-9)
+
+
+def test_auto_iterates_if_no_factor_fits(monkeypatch):
+    monkeypatch.setattr(Analysis, "peak_bytes", lambda *_: 10**15)
+    report = run(cantilever("quad", 10)).solver
+    assert (report.method, report.factor) == ("cg", None)
+    assert "no room" in report.why
 
 
 def test_auto_turns_to_a_factorisation_when_iterations_stall(device, monkeypatch):
-    monkeypatch.setattr(solver, "PATIENCE", 2)
-    monkeypatch.setattr(solver, "SMALL_UNKNOWNS", 0)
-    result = run(cantilever("quad", 10), device)
-    assert result.solver.method == "cholesky"
-    assert result.solver.residual < 1e-11
+    monkeypatch.setattr(Costs, "guess", lambda *_: math.inf)
+    plate = cantilever(
+        "hexahedron", 1, mesh={"shape": "box", "size": [1, 1, 0.005], "cells": [8, 8, 1], "cell": "tetra"}
+    )
+    result = run(plate, device, "discretization.degree=2")
+    assert (result.solver.method, result.solver.why) == ("cholesky", "cg with multilevel stalled")
+    assert result.load_cases["default"].reactions["left"][2] == pytest.approx(0.005, rel=1e-4)
+
+
+def test_load_cases_share_a_factor_and_keep_prescribed_values(device):
+    loads = {"none": [], "down": [{"body_force": [0, -1]}], "out": [{"boundary": "right", "traction": [1, 0]}]}
+    case = cantilever("quad", 6, loads=[], supports=[{"boundary": "left", "displacement": ["0.1 * y * y", 1]}])
+    together = run(case | {"load_cases": loads}, device, DIRECT)
+    for name, own in loads.items():
+        alone = run(case | {"loads": own}, device, MULTILEVEL).load_cases["default"]
+        assert together.load_cases[name].fields.displacement == pytest.approx(alone.fields.displacement, abs=1e-6)
 
 
 def test_multilevel_factors_its_continuous_level_when_nearly_incompressible(device):

@@ -33,7 +33,7 @@ def test_an_example_runs_and_its_resolved_case_runs_again(tmp_path, device):
     assert "reaction sym_x" in summary
     first = results(tmp_path / "work/le1.out")
     assert (first["format"], first["problem"], first["device"], first["cells"]) == (1, "elasticity", device, 876)
-    assert list(first["solver"]) == ["method", "preconditioner", "iterations", "residual", "reason"]
+    assert list(first["solver"])[:5] == ["method", "preconditioner", "iterations", "residual", "reason"]
     assert list(first["timings"]) == ["mesh", "assemble", "setup", "solve", "output", "total"]
     assert list(first["load_cases"]["default"]["probes"]["1e3"]["stress"]) == ["xx", "yy", "zz", "xy"]
 

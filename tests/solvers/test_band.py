@@ -41,7 +41,7 @@ def test_solves_match_scipy_at_any_size_width_and_column_count(backend, monkeypa
     monkeypatch.setattr(band_threads, "OPERATIONS_PER_THREAD", 1)
     host = random_definite(random, random.integers(1, 400), block)
     matrix = BlockMatrix.from_scipy(backend, host, (block, block))
-    layout = BandLayout.of(matrix, random.choice(["natural", "rcm"]))
+    layout = BandLayout.of(matrix.pattern, matrix.block[0], random.choice(["natural", "rcm"]))
     factor = BandCholesky(matrix, layout, store(backend, layout))
     for shape in ((host.shape[0], columns), (host.shape[0],), (host.shape[0], 2)):
         b = random.normal(size=shape)
@@ -53,7 +53,7 @@ def test_solves_match_scipy_at_any_size_width_and_column_count(backend, monkeypa
 def test_a_wide_band_has_a_backward_error_of_rounding(backend, store):
     host = gallery.poisson(24, 24, 20)
     matrix, b = BlockMatrix.from_scipy(backend, host), np.random.default_rng(0).normal(size=(host.shape[0], 18))
-    layout = BandLayout.of(matrix, "natural")
+    layout = BandLayout.of(matrix.pattern, 1, "natural")
     x = download(BandCholesky(matrix, layout, store(backend, layout)).apply(backend.upload(b), backend.empty(b.shape)))
     assert layout.half_bandwidth == 24 * 24
     assert abs(host @ x - b).max() < 1e-14 * 12 * abs(x).max()
@@ -65,7 +65,7 @@ def test_auto_keeps_the_narrowest_ordering():
     points = np.column_stack(np.divmod(order, 41)) / 3
 
     def band(host, ordering, coordinates=None):
-        layout = BandLayout.of(BlockMatrix.from_scipy(CpuBackend(), host), ordering, coordinates)
+        layout = BandLayout.of(BlockMatrix.from_scipy(CpuBackend(), host).pattern, 1, ordering, coordinates)
         assert sorted(layout.order) == list(range(host.shape[0]))
         reordered = host[layout.order][:, layout.order].tocoo()
         assert layout.half_bandwidth == abs(reordered.row - reordered.col).max()
@@ -78,7 +78,7 @@ def test_auto_keeps_the_narrowest_ordering():
 
 def test_rcm_starts_from_a_far_end_of_each_part():
     strips, _ = shuffled(scipy.sparse.block_diag([gallery.poisson(5, 200), gallery.poisson(300, 3)], "csr"))
-    assert BandLayout.of(BlockMatrix.from_scipy(CpuBackend(), strips), "rcm").half_bandwidth <= 6
+    assert BandLayout.of(BlockMatrix.from_scipy(CpuBackend(), strips).pattern, 1, "rcm").half_bandwidth <= 6
 
 
 @pytest.mark.parametrize("ordering", ["natural", "rcm"])

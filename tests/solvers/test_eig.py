@@ -99,10 +99,10 @@ def test_stiff_springs_and_massless_rows_add_no_mode(lowest):
     assert_allclose(lowest(stiffness, scipy.sparse.diags_array(masses)).values, exact, rtol=1e-9)
 
 
-@pytest.mark.parametrize("method", ["band_cholesky", "cholesky", "lu"])
+@pytest.mark.parametrize("method", ["band_cholesky", "bordered_cholesky", "cholesky", "lu"])
 def test_any_factor_serves(lowest, method):
     pairs = lowest(floating(gallery.poisson(50)), count=4, method=method)
-    assert pairs.settings.method == method
+    assert pairs.settings.method == method.replace("lu", "cholesky")
     assert_allclose(pairs.values, 4 * np.sin(np.pi * np.arange(4) / 100) ** 2, rtol=1e-10)
 
 
@@ -136,7 +136,7 @@ def test_auto_factors_a_narrow_band_and_iterates_on_a_wide_one():
 
 
 def test_auto_turns_to_a_factor_when_lobpcg_stalls(monkeypatch):
-    monkeypatch.setitem(eigensolver.ORDERED_AT_ONCE, "cpu", 0)
+    monkeypatch.setattr(eigensolver.Costs, "guess", lambda *_: np.inf)
     pairs = eig(gallery.poisson(4, 3000), device="cpu")
     assert pairs.eigen.method == "subspace"
     assert_allclose(pairs.values, line(4)[0] + line(3000)[:10], rtol=1e-10)

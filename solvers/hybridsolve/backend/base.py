@@ -28,8 +28,11 @@ class Backend(ABC):
         """Return the array on this device, without a copy if it is there already."""
 
     @abstractmethod
-    def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1) -> None:
-        """Run a kernel over `count` items; on the GPU, `lanes` threads share each."""
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1, threads: int = 0) -> None:
+        """Run a kernel over `count` items; on the GPU, `lanes` threads share each.
+
+        The CPU judges by the arrays' size how many threads pay, unless it is told. Then the items may be uneven.
+        """
 
     @abstractmethod
     def synchronize(self) -> None:

@@ -25,6 +25,7 @@ THREADS: int = numba.config.NUMBA_NUM_THREADS
 LARGEST_UNROLLED_SIZE = 12
 BYTES_PER_THREAD = 1 << 20
 """Below this much data, waking a thread costs more than it saves."""
+UNEVEN_RANGES = 8
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
@@ -52,6 +53,25 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.cache_clear)  # threads do not survive a fork
 
 
+def in_ranges(loop: Loop, count: int, threads: int, *arguments: Any, ranges_per_thread: int = 1) -> None:
+    """Run `loop(start, stop, *arguments)` over the items. Each thread takes the next range when it is free."""
+    threads = min(threads, count)
+    if threads <= 1:
+        return loop(0, count, *arguments)
+    parts = min(count, threads * ranges_per_thread)
+    ranges = iter([(count * part // parts, count * (part + 1) // parts) for part in range(parts)])
+
+    def work() -> None:
+        for start, stop in ranges:
+            loop(start, stop, *arguments)
+
+    others = [pool().submit(work) for _ in range(threads - 1)]
+    work()
+    for other in others:
+        if not other.cancel():
+            other.result()
+
+
 class CpuBackend(Backend):
     name = "cpu"
     xp = np
@@ -59,17 +79,14 @@ class CpuBackend(Backend):
     def upload(self, array: Array, dtype: DTypeLike | None = None) -> Array:
         return np.require(download(array), dtype, ["C", "W"])
 
-    def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1) -> None:
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1, threads: int = 0) -> None:
         arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
         sizes = tuple([size if size <= LARGEST_UNROLLED_SIZE else 0 for size in kernel.sizes])
         loop = _compile(kernel.function, sizes, "".join([array.dtype.char for array in arrays]))
+        if threads:
+            return in_ranges(loop, count, threads, *arguments, ranges_per_thread=UNEVEN_RANGES)
         worthwhile = sum([array.nbytes for array in arrays]) // BYTES_PER_THREAD if kernel.threaded else 1
-        threads = max(1, min(THREADS, worthwhile, count))
-        bounds = [count * part // threads for part in range(threads + 1)]
-        others = [pool().submit(loop, bounds[part], bounds[part + 1], *arguments) for part in range(1, threads)]
-        loop(0, bounds[1], *arguments)
-        for other in others:
-            other.result()
+        return in_ranges(loop, count, min(THREADS, worthwhile), *arguments)
 
     def synchronize(self) -> None:
         """Launches have ended when they return."""

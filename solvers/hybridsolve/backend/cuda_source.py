@@ -10,24 +10,34 @@ from hybridsolve.backend.kernel import Kernel
 THREADS_PER_BLOCK = 128
 OPTIONS = ("--std=c++17",)
 
-_C_TYPES = {"d": "double*", "i": "int*", "B": "unsigned char*", int: "long long", float: "double", np.float64: "double"}
+_C_TYPES = {
+    "d": "double*",
+    "i": "int*",
+    np.dtype(np.int64).char: "long long*",
+    "B": "unsigned char*",
+    int: "long long",
+    float: "double",
+    np.float64: "double",
+}
 
 
 def signature(arguments: tuple[Any, ...]) -> tuple[str, ...]:
-    """Return the C type of each argument: a Python int or float, or an array of float64, int32 or uint8."""
+    """Return the C type of each argument: a Python int or float, or an array of float64, int32, int64 or uint8."""
     return tuple([_C_TYPES[value.dtype.char if getattr(value, "ndim", 0) else type(value)] for value in arguments])
 
 
 def source(kernel: Kernel, types: tuple[str, ...]) -> str:
     """Return a program whose entry point, `NAME_entry`, hands arguments of these types to the kernel.
 
-    Writing the entry point from the real arguments turns a wrong array type into a compile error.
+    Writing the entry point from the real arguments turns a wrong array type into a compile error. The headers in
+    the kernel's folder come before it.
     """
     parameters = "".join(f", {c_type} a{index}" for index, c_type in enumerate(types))
     names = "".join(f", a{index}" for index in range(len(types)))
     sizes = f"<{', '.join(map(str, kernel.sizes))}>" if kernel.sizes else ""
-    return f"""{Path(__file__).with_name("thread.cuh").read_text()}
-{kernel.cuda_file.read_text()}
+    files = Path(__file__).with_name("thread.cuh"), *sorted(kernel.cuda_file.parent.glob("*.cuh")), kernel.cuda_file
+    definitions = "\n".join(file.read_text() for file in dict.fromkeys(files))
+    return f"""{definitions}
 extern "C" __global__ void __launch_bounds__({THREADS_PER_BLOCK})
 {kernel.name}_entry(long long count, long long lanes{parameters}) {{
     const Thread thread(lanes);

@@ -50,7 +50,7 @@ class GpuBackend(Backend):
         result.set(array)
         return result
 
-    def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1) -> None:
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1, threads: int = 0) -> None:
         if count:
             blocks = -(-count * lanes // cuda_source.THREADS_PER_BLOCK)
             entry = _compile(kernel, cuda_source.signature(arguments))

@@ -1,14 +1,18 @@
 """The shape of a band factor, which is known before any number is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array
-from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.direct.analysis import Coordinates
+from hybridsolve.direct.plan import FactorPlan, plan_of
+from hybridsolve.matrices.pattern import Pattern
+from hybridsolve.orderings.graph import Graph, inverse
+from hybridsolve.orderings.levels import quotient_tree
 from hybridsolve.orderings.narrow import coordinate_sweeps, reaches, reverse_cuthill_mckee
 from hybridsolve.settings import Ordering
 
@@ -24,6 +28,7 @@ class BandLayout:
     `order` lists the old block rows, and `position` is its inverse.
     """
 
+    graph: Graph
     ordering: Ordering
     order: Array
     position: Array
@@ -32,21 +37,24 @@ class BandLayout:
     width: int
 
     @classmethod
-    def of(
-        cls, matrix: BlockMatrix, ordering: Ordering, coordinates: Callable[[], Array] | None = None
-    ) -> "BandLayout":
-        """`auto` takes the ordering of least arithmetic. The pattern must be symmetric."""
-        indptr, indices, block = download(matrix.pattern.indptr), download(matrix.pattern.indices), matrix.block[0]
-        layouts = []
-        for name, order in _orders(indptr, indices, ordering, coordinates):
-            position = np.empty_like(order)
-            position[order] = np.arange(order.size, dtype=np.int32)
-            ends = ((reaches(indptr, indices, order, position) + 1) * block).repeat(block)
-            heights = (ends - np.arange(ends.size)).astype(float)
-            device = matrix.backend.name
-            width = int(np.clip(heights.mean() // TILES_ACROSS[device] // 32 * 32, *TILE_WIDTHS[device]))
-            layouts.append(((heights * heights).sum(), cls(name, order, position, ends, width)))
-        return min(layouts, key=lambda pair: pair[0])[1]
+    def of(cls, pattern: Pattern, block: int, ordering: Ordering, coordinates: Coordinates = None) -> "BandLayout":
+        """Return the pattern's layout, made once. `auto` takes the ordering of least arithmetic."""
+        known = _known.setdefault(pattern, {})
+        if (block, ordering) not in known:
+            graph, device, layouts = Graph.of(pattern), pattern.backend.name, []
+            for name, order in _orders(graph, ordering, coordinates):
+                position = inverse(order)
+                ends = ((reaches(*graph, order, position) + 1) * block).repeat(block)
+                heights = (ends - np.arange(ends.size)).astype(float)
+                width = int(np.clip(heights.mean() // TILES_ACROSS[device] // 32 * 32, *TILE_WIDTHS[device]))
+                layouts.append(((heights * heights).sum(), cls(graph, name, order, position, ends, width)))
+            known[block, ordering] = min(layouts, key=lambda pair: pair[0])[1]
+        return known[block, ordering]
+
+    def plan(self, sides: int = 1) -> FactorPlan:
+        size = self.ends.size
+        cost = int(self.ends.sum()) - size * (size - 1) // 2, self.operations, 8 * self.entries
+        return plan_of(self.graph, size // self.graph.nodes, self.ordering, self.order, sides, *cost)
 
     @cached_property
     def tiles(self) -> list[tuple[int, int, int]]:
@@ -76,13 +84,16 @@ class BandLayout:
         return (self.tiles[tile][2] - 1) // self.width
 
 
-def _orders(
-    indptr: Array, indices: Array, ordering: Ordering, coordinates: Callable[[], Array] | None
-) -> Iterator[tuple[Ordering, Array]]:
+_known: WeakKeyDictionary[Pattern, dict[tuple[int, Ordering], BandLayout]] = WeakKeyDictionary()
+
+
+def _orders(graph: Graph, ordering: Ordering, coordinates: Coordinates) -> Iterator[tuple[Ordering, Array]]:
     if ordering in ("auto", "natural"):
-        yield "natural", np.arange(indptr.size - 1, dtype=np.int32)
+        yield "natural", np.arange(graph.nodes, dtype=np.int32)
     if ordering in ("auto", "rcm"):
-        yield "rcm", reverse_cuthill_mckee(indptr, indices)
+        yield "rcm", reverse_cuthill_mckee(*graph)
+    if ordering == "quotient_tree":
+        yield "quotient_tree", quotient_tree(graph).astype(np.int32)
     if ordering in ("auto", "sweep") and coordinates:
         for order in coordinate_sweeps(coordinates()):
             yield "sweep", order

@@ -38,6 +38,20 @@ def eigenpairs(pencil: Pencil, block: Array, count: int) -> tuple[Spectrum, Arra
     return Spectrum(values[lowest], whole.rounding[lowest]), sizes[lowest], vectors
 
 
+def buckling_pairs(pencil: Pencil, block: Array) -> tuple[Spectrum, Array, Array]:
+    """Return the same for a mass of either sign, and for all columns. Each vector's largest entry is 1."""
+    backend, images = pencil.backend, pencil.backend.empty((2, *block.shape))
+    energies = column_dots(backend, block, pencil.stiffness.apply(block, images[0]))
+    works = column_dots(backend, block, pencil.mass.apply(block, images[1]))
+    values, vectors = energies / works, download(block)
+    residuals = recombine(backend, images, np.r_[np.eye(len(values)), -np.diag(values)])
+    sizes = np.sqrt(column_dots(backend, residuals, residuals) / column_dots(backend, images[1], images[1])) / values
+    order = np.argsort(values, kind="stable")
+    vectors = np.ascontiguousarray((vectors / np.abs(vectors).max(axis=0))[:, order])
+    fix_signs(vectors)
+    return Spectrum(values[order], pencil.rounding(block, works)[order]), sizes[order], vectors
+
+
 @compiled
 def fix_signs(vectors: Array) -> None:
     """In each column, make the first of the largest entries positive."""

@@ -18,7 +18,7 @@ MASS_CHECK_STEPS, MASS_CHECK_RTOL = 30, 1e-5
 
 
 class Pencil:
-    """Both are symmetric and positive semidefinite. A direction without mass has no finite eigenvalue.
+    """Both are symmetric and, but for buckling, positive semidefinite. A massless direction has no finite eigenvalue.
 
     `rank` is the number of finite eigenvalues, and `zero_modes` the most that may be zero, if that is known.
     """

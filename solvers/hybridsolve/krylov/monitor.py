@@ -15,6 +15,7 @@ Progress: TypeAlias = Callable[[str], None]
 """Told how far the work is."""
 
 EPSILON = float(np.finfo(np.float64).eps)
+TINY = float(np.finfo(np.float64).tiny)
 FLOOR_SHARE = 0.02
 """A recurrence runs until it is this far under the rounding floor; further steps change nothing."""
 FLOOR_ALLOWANCE = 8.0
@@ -34,6 +35,8 @@ class Monitor:
     def __init__(self, matrix: BlockMatrix, b: Array, x: Array, rtol: float, progress: Progress | None) -> None:
         self.matrix, self.backend, self.b, self.x = matrix, matrix.backend, b, x
         self.iterations = self.limit = 0
+        self.abandon: Callable[[int, float], bool] = lambda done, to_come: False
+        """Is told the steps so far and those that their rate predicts, and may end the iteration."""
         self.residual = matrix.residual(b, x, self.backend.empty(b.size))
         self._progress, self._rtol = progress, rtol
         self._b_norm, self._true_norm = norm(self.backend, b), norm(self.backend, self.residual)
@@ -55,7 +58,13 @@ class Monitor:
             self._progress(f"iteration {self.iterations}, residual {self.history[-1]:.1e}")
         if x_is_current and estimate * FLOOR_REFRESH < self._floor_found_at:
             self._floor, self._floor_found_at = self._rounding_floor(), estimate
-        return self.is_small(estimate) or self.iterations >= self.limit
+        if self.is_small(estimate):
+            return True
+        fallen = math.log(self.history[0] / self.history[-1])
+        missing = math.log(estimate / max(self._goal, self._floor, TINY))
+        if self.abandon(self.iterations, self.iterations * missing / fallen if fallen > 0 else math.inf):
+            self.limit = self.iterations
+        return self.iterations >= self.limit
 
     def is_small(self, estimate: float) -> bool:
         return estimate <= max(self._goal, FLOOR_SHARE * self._floor)
@@ -68,8 +77,7 @@ class Monitor:
         self._true_norm = norm(self.backend, self.matrix.residual(self.b, self.x, self.residual))
         if self._true_norm <= self._goal:
             return Stop.CONVERGED
-        self._floor = self._rounding_floor()
-        if not settled or not self._true_norm <= FLOOR_ALLOWANCE * self._floor:
+        if not self.is_rounding() or not settled:
             return None
         if self.relative_residual > max(LARGEST_ROUNDING_RESIDUAL, self._rtol):
             raise SolveError(
@@ -78,6 +86,11 @@ class Monitor:
                 f"{self.relative_residual:.1e}",
             )
         return Stop.CONVERGED if self.relative_residual <= self._rtol else Stop.ROUNDING_LIMIT
+
+    def is_rounding(self) -> bool:
+        """Say whether the last recomputed residual is what rounding x alone would leave."""
+        self._floor = self._rounding_floor()
+        return self._true_norm <= FLOOR_ALLOWANCE * self._floor
 
     def disturb(self, size: float) -> None:
         """Add noise to x that gives the residual a part along every eigenvector, and this relative size in all."""

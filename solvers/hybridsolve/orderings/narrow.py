@@ -14,7 +14,7 @@ COORDINATE_STEPS = 2**30
 
 def reverse_cuthill_mckee(indptr: Array, indices: Array) -> Array:
     """Number each connected part breadth first from a far end. SciPy's may start mid-body, and double the band."""
-    return _cuthill_mckee(indptr, indices)[::-1].copy()
+    return cuthill_mckee(indptr, indices)[::-1].copy()
 
 
 def coordinate_sweeps(coordinates: Array) -> Iterator[Array]:
@@ -38,7 +38,7 @@ def reaches(indptr: Array, indices: Array, order: Array, position: Array) -> Arr
 
 
 @compiled
-def _cuthill_mckee(indptr: Array, indices: Array) -> Array:
+def cuthill_mckee(indptr: Array, indices: Array) -> Array:
     order, visits = np.empty(indptr.size - 1, np.int32), np.zeros(indptr.size - 1, np.int32)
     first = 0
     for seed in range(order.size):
@@ -64,3 +64,12 @@ def _cuthill_mckee(indptr: Array, indices: Array) -> Array:
             root = order[tail - 1]
         first = tail
     return order
+
+
+@compiled
+def half_bandwidth(indptr: Array, indices: Array, position: Array) -> int:
+    widest = 0
+    for row in range(position.size):
+        for k in range(indptr[row], indptr[row + 1]):
+            widest = max(widest, position[row] - position[np.uint32(indices[np.uint64(k)])])
+    return widest

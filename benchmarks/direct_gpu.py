@@ -1,0 +1,77 @@
+"""`cholesky` on the GPU beside cuDSS: ordering, factorisation and one solve, with the matrix on the device.
+
+usage: python benchmarks/direct_gpu.py [annulus] [membrane] [solid] [metis]
+Needs the `gpu` extra and nvidia-cudss-cu13==0.7.1.6. `metis` adds a run without coordinates.
+"""
+
+import sys
+import time
+from dataclasses import replace
+
+import cupy
+import numpy as np
+from gpu import REPEATS, annulus, cudss
+from timing import timed_solve
+
+from dgfem.assembly.hierarchy import block_coordinates
+from hybridsolve import Settings, gallery
+from hybridsolve.backend.choice import choose_backend
+from hybridsolve.direct.analysis import analyze
+from hybridsolve.inverses import Structure
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.solver import Solver
+
+SOLID = {
+    "mesh": {"shape": "box", "cells": [19, 19, 19]},
+    "discretization": {"degree": 1},
+    "materials": [{"E": 1, "nu": 0.3}],
+    "supports": [{"boundary": "left", "displacement": [0, 0, 0]}],
+    "loads": [{"body_force": [0, 0, -1]}],
+}
+
+
+def system_of(name):
+    """Return the matrix, a load and the blocks' coordinates."""
+    if name == "membrane":
+        matrix = BlockMatrix.from_scipy(choose_backend("gpu"), gallery.membrane(1200)[0])
+        return matrix, cupy.ones(matrix.shape[0]), np.indices((1200, 1201)).reshape(2, -1).T
+    system = timed_solve(annulus([390, 160]) if name == "annulus" else SOLID, "gpu")[0]
+    return system.matrix, system.loads["default"], block_coordinates(system.problem.space)
+
+
+def ours(given, load, points):
+    """The factorisation includes its checks, and the solve its residual and any refinement."""
+    matrix = BlockMatrix(replace(given.pattern), given.data)  # a new pattern has no analysis yet
+    structure, laps = Structure(symmetric=True, coordinates=None if points is None else lambda: points), []
+
+    def lap(result=None):
+        matrix.backend.synchronize()
+        laps.append(time.perf_counter())
+        return result
+
+    lap()
+    lap(analyze(matrix.pattern, matrix.block[0], "auto", structure.coordinates).schedule)
+    solver = lap(Solver(matrix, Settings(method="cholesky"), structure))
+    return lap(solver.solve(load)), np.diff(laps)
+
+
+def compare(name, with_metis):
+    matrix, load, points = system_of(name)
+    runs = {"dgfem": min((ours(matrix, load, points) for _ in range(1 + REPEATS)), key=lambda run: run[1].sum())}
+    if with_metis:
+        runs["no coordinates"] = ours(matrix, load, None)
+    cupy.get_default_memory_pool().free_all_blocks()
+    exact, phases = cudss(matrix.to_scipy().tocsr(), load)
+    total = sum(phases.values())
+    print(f"{name}: {matrix.shape[0]:,} unknowns; analyse + factor + solve")
+    print(f"  {'cuDSS':15}{total:.3f} s = {' + '.join(f'{s:.3f}' for s in phases.values())}")
+    for label, (solution, seconds) in runs.items():
+        distance = float(abs(solution.x - exact).max() / abs(exact).max())
+        print(f"  {label:15}{seconds.sum():.3f} s = {' + '.join(f'{s:.3f}' for s in seconds)}", end="")
+        print(f"; {total / seconds.sum():.2f}x; differs by {distance:.0e}\n    {solution.plan}", flush=True)
+
+
+if __name__ == "__main__":
+    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+    for problem in [name for name in sys.argv[1:] if name != "metis"] or ("annulus", "membrane", "solid"):
+        compare(problem, "metis" in sys.argv)

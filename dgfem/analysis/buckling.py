@@ -1,0 +1,89 @@
+"""Linear buckling: the multiples of the loads at which their stress cancels the stiffness."""
+
+from dataclasses import dataclass, replace
+
+from dgfem.analysis.failures import explaining_failures
+from dgfem.analysis.modal import unused_keys
+from dgfem.analysis.progress import Stages
+from dgfem.analysis.result import Result, SolverReport, eigen_warnings
+from dgfem.analysis.static import Response, solve_system, static_warnings
+from dgfem.assembly.hierarchy import structure_of
+from dgfem.assembly.problem import Problem
+from dgfem.assembly.system import System
+from dgfem.errors import InputError
+from dgfem.fields.modes import ModeShapes
+from dgfem.fields.prestress import geometric_blocks
+from dgfem.fields.probes import Location
+from hybridsolve.backend.base import Backend
+from hybridsolve.eigen.pencil import Pencil
+from hybridsolve.eigensolver import Eigenpairs, EigenSolver
+from hybridsolve.settings import DIRECT_METHODS, Settings
+
+LARGEST_STRAIN = 1e3
+"""Factors are sought up to the one that gives this mean strain. Beyond lie those of the static solve's errors."""
+SMALL_STRAIN = 0.1
+
+
+@dataclass(frozen=True)
+class Buckling:
+    """`settings` repeat both solves."""
+
+    system: System
+    pairs: Eigenpairs
+    settings: Settings
+    warnings: list[str]
+
+    def summarize(self, probes: dict[str, Location], stages: Stages) -> Result:
+        problem, pairs = self.system.problem, self.pairs
+        shapes = ModeShapes(problem.space, pairs.vectors)
+        return Result(
+            problem=problem.case.problem,
+            device=self.system.backend.name,
+            cells=len(problem.space.mesh.cells),
+            unknowns=problem.unknowns,
+            solver=SolverReport.of_eigenpairs(pairs),
+            timings=stages.timings(),
+            load_factors=pairs.values.tolist(),
+            residuals=pairs.residuals.tolist(),
+            probes={name: shapes.at(location).tolist() for name, location in probes.items()},
+            warnings=self.warnings,
+            _shapes=shapes,
+        )
+
+
+def solve_buckling(problem: Problem, backend: Backend, stages: Stages) -> Buckling:
+    case, (system, solutions) = problem.case, solve_system(problem, backend, stages)
+    ((name, static),) = solutions.items()
+    with stages.timing("assemble"):
+        blocks, strain = geometric_blocks(Response(system, name, static.x).field)
+        blocks *= -1
+        pencil = Pencil(system.matrix, system.free_sum(backend.upload(blocks)), problem.unknowns, 0)
+        del blocks
+    settings = case.solver.settings
+    if settings.method not in ("auto", *DIRECT_METHODS):
+        settings = replace(settings, method="auto", preconditioner=static.settings.preconditioner)
+    with explaining_failures(problem), stages.timing("setup"):
+        hooks = stages.detail, lambda: stages.switch("solve")
+        solver = EigenSolver(pencil, case.eigen.settings, settings, structure_of(system), *hooks)
+        pairs = solver.solve_buckling(LARGEST_STRAIN / strain) if strain else None
+    if not pairs:
+        message = "no positive multiple of the loads buckles the body, since they compress no part of it"
+        raise InputError(f"{message}; check their direction", ("loads",))
+    warnings = static_warnings(problem, solutions) + unused_keys(problem) + _warnings(problem, pairs, strain)
+    return Buckling(system, pairs, pairs.settings if pairs.plan else static.settings, warnings)
+
+
+def _warnings(problem: Problem, pairs: Eigenpairs, strain: float) -> list[str]:
+    warnings, found = eigen_warnings(pairs), len(pairs.values)
+    if found < pairs.eigen.count:
+        warnings.append(f"only {found} load factors are positive and below {LARGEST_STRAIN / strain:.2g}")
+    if (reached := pairs.values[0] * strain) > SMALL_STRAIN:
+        warnings.append(
+            f"at the lowest load factor the mean strain is {reached:.2g}, and linear buckling holds for small strains: "
+            "the body would fail in another way first"
+        )
+    if any(load.kind == "pressure" for load, _ in next(iter(problem.case.named_loads.values()))):
+        warnings.append(
+            "a pressure keeps its direction here; a fluid's, which turns with the surface, may buckle it sooner"
+        )
+    return warnings

@@ -1,0 +1,45 @@
+"""What the stress of a loaded body adds to its stiffness."""
+
+import math
+
+import numpy as np
+
+from dgfem.assembly.laws import NORMAL, VOIGT, ZZ
+from dgfem.fields.displacement import Displacement
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.mapping import inverse
+from dgfem.spaces.tables import cell_quadrature
+
+
+def geometric_blocks(field: Displacement) -> tuple[Array, float]:
+    """Return the (cell, unknown, unknown) integrals of s_ij du_k/dx_i dv_k/dx_j, and the root mean square strain.
+
+    The strain is the larger of the total and the elastic one: a free body's thermal stress is only rounding.
+    """
+    space, heating, materials = field.space, field.heating, field.materials
+    dimension, nodes = space.mesh.dimension, space.nodes_per_cell
+    blocks, volume, squares = np.zeros((len(field.nodal), nodes, dimension, nodes, dimension)), 0.0, np.zeros(2)
+    for at in cell_quadrature(space, space.degree):
+        hoop = None if at.curvatures is None else field.values(at)[..., 0] * at.curvatures
+        thermal = heating.strain(at.cells, at.points) if heating else None
+        strain, stress = field.strain_and_stress(at.cells, field.gradients(at), hoop, thermal)
+        if (bulk := materials.volumetric[materials.index[at.cells]]).any():
+            growth = field.dilatation[at.cells] - (heating.dilatation[at.cells] if heating else 0.0)
+            stress += np.multiply.outer(bulk * growth, NORMAL)[:, None]
+        stress *= at.weights[..., None]
+        slopes, count = at.reference_gradients @ inverse(at.jacobians), at.values.shape[1]
+        fluxes = slopes @ stress[..., VOIGT[:dimension, :dimension]]
+        left, right = (array.transpose(0, 2, 1, 3).reshape(len(at.cells), count, -1) for array in (slopes, fluxes))
+        products = left @ right.mT
+        for axis in range(dimension):
+            blocks[at.cells, :count, axis, :count, axis] = products
+        if at.curvatures is not None:
+            blocks[at.cells, :count, 0, :count, 0] += (
+                at.values.T * (stress[..., ZZ] * at.curvatures**2)[:, None]
+            ) @ at.values
+        volume += at.weights.sum()
+        squares += [
+            np.vdot(at.weights, (part**2).sum(axis=2))
+            for part in (strain, strain if thermal is None else strain + thermal)
+        ]
+    return blocks.reshape(-1, space.block_order, space.block_order), math.sqrt(squares.max() / volume)

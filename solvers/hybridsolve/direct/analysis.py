@@ -1,0 +1,94 @@
+"""All that a block-sparse factorisation needs and costs, known from the pattern alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
+
+from hybridsolve.backend.base import Backend
+from hybridsolve.backend.cpu import THREADS
+from hybridsolve.backend.kernel import Array
+from hybridsolve.direct.elimination import FrontTree
+from hybridsolve.direct.plan import FactorPlan, plan_of
+from hybridsolve.direct.schedule import Levels, Schedule
+from hybridsolve.matrices.pattern import Pattern
+from hybridsolve.orderings.choice import order_of, with_border
+from hybridsolve.orderings.graph import Graph
+from hybridsolve.orderings.levels import parallel_sections
+from hybridsolve.settings import Ordering
+
+Coordinates: TypeAlias = Callable[[], Array] | None
+"""Gives a (block row, axis) array on the host."""
+
+OPERATION_SECONDS = {"cpu": 3e-11 / THREADS, "gpu": 1.5e-13}
+METIS_SECONDS = 7e-7
+"""For each edge of the graph."""
+METIS_PATIENCE = 4
+"""A dissection by coordinates gets a rival from METIS if the factorisation would take this many times METIS's time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """Serves every matrix of one pattern. `order` is the ordering's own, which the tree rearranges."""
+
+    backend: Backend
+    ordering: Ordering
+    order: Array
+    tree: FrontTree
+
+    @cached_property
+    def operations(self) -> float:
+        return float(self.tree.operations.sum())
+
+    @cached_property
+    def entries(self) -> int:
+        return int(self.tree.entries.sum())
+
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels.of(self.tree, self.backend.name)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule(self.backend, self.tree, self.levels)
+
+    def peak_bytes(self, sides: int) -> int:
+        """An LU factorisation has two sides, and a symmetric one has one."""
+        tables = 8 * int(self.tree.borders.sum()) + 80 * self.tree.parents.size + 40 * int(self.tree.pivots.sum())
+        return 8 * sides * (self.entries + self.levels.place_updates(self.tree)[1]) + tables
+
+    def plan(self, sides: int) -> FactorPlan:
+        tree, cost = self.tree, (self.operations, self.peak_bytes(sides))
+        return plan_of(tree.graph, tree.block, self.ordering, self.order, sides, tree.nonzeros, *cost)
+
+
+_known: WeakKeyDictionary[Pattern, dict[tuple[int, Ordering, bool], Analysis]] = WeakKeyDictionary()
+
+
+def analyze(
+    pattern: Pattern, block: int, ordering: Ordering, coordinates: Coordinates, bordered: bool = False
+) -> Analysis:
+    """Return the pattern's analysis, made once. In `bordered` form, `ordering` orders the diagonal blocks."""
+    if ordering == "auto":
+        ordering = "one_way" if bordered else "nested_dissection"
+    known, key = _known.setdefault(pattern, {}), (block, ordering, bordered)
+    if key not in known:
+        graph = Graph.of(pattern)
+
+        def in_order(points: Array | None) -> Analysis:
+            if bordered and ordering != "one_way":
+                order = with_border(graph, parallel_sections(graph), ordering, points)
+            else:
+                order = order_of(graph, ordering, points)
+            return Analysis(pattern.backend, ordering, order, FrontTree.of(graph, order, block))
+
+        best = in_order(coordinates() if coordinates and ordering in ("sweep", "nested_dissection") else None)
+        slow = (
+            OPERATION_SECONDS[pattern.backend.name] * best.operations
+            > METIS_PATIENCE * METIS_SECONDS * graph.indices.size
+        )
+        if slow and coordinates and ordering == "nested_dissection":
+            best = min(best, in_order(None), key=lambda analysis: analysis.operations)
+        known[key] = best
+    return known[key]
