@@ -10,11 +10,13 @@ from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mapping import inverse
 from dgfem.spaces.tables import cell_quadrature
 
+RIGID_SHARE = 1e-6
+
 
 def geometric_blocks(field: Displacement) -> tuple[Array, float]:
     """Return the (cell, unknown, unknown) integrals of s_ij du_k/dx_i dv_k/dx_j, and the root mean square strain.
 
-    The strain is the larger of the total and the elastic one: a free body's thermal stress is only rounding.
+    That is a scale for the stress's errors too, so it counts thermal strain, and a little of any rigid motion.
     """
     space, heating, materials = field.space, field.heating, field.materials
     dimension, nodes = space.mesh.dimension, space.nodes_per_cell
@@ -42,4 +44,7 @@ def geometric_blocks(field: Displacement) -> tuple[Array, float]:
             np.vdot(at.weights, (part**2).sum(axis=2))
             for part in (strain, strain if thermal is None else strain + thermal)
         ]
-    return blocks.reshape(-1, space.block_order, space.block_order), math.sqrt(squares.max() / volume)
+    motion = float(np.abs(field.nodal).max() / np.ptp(space.mesh.geometry, axis=(0, 1)).max())
+    return blocks.reshape(-1, space.block_order, space.block_order), max(
+        math.sqrt(squares.max() / volume), RIGID_SHARE * motion
+    )

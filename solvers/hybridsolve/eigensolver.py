@@ -23,7 +23,7 @@ from hybridsolve.settings import DIRECT_METHODS, EigenMethod, EigenSettings, Met
 
 MOST_ITERATIONS = {"subspace": 500, "lobpcg": 2_000}
 STIFFENING = 1e-12
-TYPICAL_STEPS = {"subspace": 20, "lobpcg": 16}
+TYPICAL_STEPS = {"subspace": 20, "lobpcg": 12}
 STEP_SECONDS = {"cpu": (2e-3, 1e-9), "gpu": (5e-3, 6e-12)}
 """Of a LOBPCG step: its latency, and an entry of the matrix for one column."""
 UNKNOWN_ENTRIES = 90
@@ -134,14 +134,18 @@ class EigenSolver:
         elif free:
             settings = replace(settings, preconditioner=self._structure.best_preconditioner)
 
+        def count_below(shift: float) -> int | None:
+            return self._count_below(shift) if self._costs.sparse(self._use) < math.inf else None
+
         def invert(matrix: BlockMatrix) -> Operator:
             return self._inverse(
                 matrix, settings, lobpcg.WORK_BLOCKS * lobpcg.lobpcg_width(eigen.count, matrix.shape[0])
             )
 
         watch = Watch(eigen, settings.max_iterations or 0, self._progress)
-        count = self._count_below if settings.method in DIRECT_METHODS else None
-        block = buckling.lowest_factors(self._pencil, invert, count, ceiling, watch, eigen.method == "lobpcg")
+        block = buckling.lowest_factors(
+            self._pencil, invert, settings.method in DIRECT_METHODS, count_below, ceiling, watch
+        )
         return None if block is None else self._answer(buckling_pairs(self._pencil, block), watch, eigen, settings)
 
     def _subspace(self) -> Eigenpairs:
@@ -252,7 +256,7 @@ class EigenSolver:
     def _dense_seconds(self) -> float:
         """What subspace iteration takes beside its factor."""
         entry = STEP_SECONDS[self._pencil.backend.name][1]
-        return self._use.solves * self._use.columns * entry * UNKNOWN_ENTRIES * self._pencil.size / 4
+        return self._use.solves * self._use.columns * entry * UNKNOWN_ENTRIES * self._pencil.size / 2
 
     @property
     def _subspace_seconds(self) -> float:

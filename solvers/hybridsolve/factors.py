@@ -1,6 +1,7 @@
 """Planning and making the factor that the settings name."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hybridsolve.backend.base import byte_text
@@ -10,7 +11,7 @@ from hybridsolve.direct.band_cholesky import BandCholesky
 from hybridsolve.direct.band_layout import BandLayout
 from hybridsolve.direct.checked import SUSPECT_PIVOT, check_definite, check_regular, fault_of, with_large_diagonal
 from hybridsolve.direct.multifrontal import Multifrontal
-from hybridsolve.direct.pivot_kernels import DEFINITE, GENERAL, SYMMETRIC
+from hybridsolve.direct.pivot_kernels import DEFINITE, GENERAL, SYMMETRIC, VANISHED
 from hybridsolve.direct.plan import FactorPlan
 from hybridsolve.direct.tile_store import store_kind
 from hybridsolve.errors import SettingsError, SolveError, Stop
@@ -20,6 +21,8 @@ from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.settings import Method, Ordering
 
 KINDS = {"cholesky": DEFINITE, "bordered_cholesky": DEFINITE, "ldlt": SYMMETRIC, "lu": GENERAL}
+PIVOT_FLOORS = (VANISHED, 1e-6, 1e-4)
+"""Tried in turn. A higher floor changes the matrix more, but lets the factor's entries grow less."""
 
 
 class Inertia(NamedTuple):
@@ -64,51 +67,70 @@ def factorize(
     progress: Progress | None = None,
 ) -> Factor:
     """Return a factor that refinement can rely on, leaving this much device memory for the caller, or raise."""
-    layout, size = layout_of(matrix.pattern, matrix.block[0], method, ordering, coordinates), matrix.shape[0]
-    plan, backend = layout.plan(sides_of(method)), matrix.backend
+    layout = layout_of(matrix.pattern, matrix.block[0], method, ordering, coordinates)
+    if isinstance(layout, BandLayout):
+        return _band_factor(matrix, layout, reserved_bytes, progress)
+    try:
+        return _sparse_factor(
+            matrix, layout, method, PIVOT_FLOORS[: 1 if method == "lu" else None], reserved_bytes, progress
+        )
+    except SolveError as error:
+        if error.reason is not Stop.BREAKDOWN or method != "lu":
+            raise
+    swaps = with_large_diagonal(matrix)
+    swapped = BlockMatrix.from_scipy(matrix.backend, swaps.to_scipy().tocsr() @ matrix.to_scipy().tocsr())
+    analysis = analyze(swapped.pattern, 1, "auto" if ordering == "sweep" else ordering, None)
+    return replace(_sparse_factor(swapped, analysis, method, PIVOT_FLOORS, reserved_bytes, progress), swaps=swaps)
+
+
+def _band_factor(matrix: BlockMatrix, layout: BandLayout, reserved_bytes: int, progress: Progress | None) -> Factor:
+    plan, store = layout.plan(), store_kind(matrix.backend, layout, reserved_bytes)(matrix.backend, layout)
+    band = BandCholesky(matrix, layout, store, _telling(plan, progress))
+    if (pivots := band.pivots()) is None or (pivots < SUSPECT_PIVOT * matrix.row_sums).any():
+        check_regular(matrix, band)
+    return Factor(band, plan, Inertia(matrix.shape[0], 0))
+
+
+def _sparse_factor(
+    matrix: BlockMatrix,
+    analysis: Analysis,
+    method: Method,
+    floors: Sequence[float],
+    reserved_bytes: int,
+    progress: Progress | None,
+) -> Factor:
+    plan, backend, size = analysis.plan(sides_of(method)), matrix.backend, matrix.shape[0]
+    if (needed := plan.bytes + reserved_bytes) > (room := backend.available_bytes()):
+        raise SettingsError(
+            f"'{method}' with ordering '{plan.ordering}' needs {byte_text(needed)} of "
+            f"{'GPU ' * (backend.name == 'gpu')}memory, and {byte_text(room)} is free; choose an iterative method"
+            + " or nested_dissection"
+            * (plan.ordering != "nested_dissection")
+        )
+    for floor in floors:
+        factor = Multifrontal(matrix, analysis, KINDS[method], floor, _telling(plan, progress))
+        if KINDS[method] == DEFINITE:
+            check_definite(matrix, factor)
+            return Factor(factor, plan, Inertia(size, 0))
+        if not (fault := fault_of(matrix, factor)):
+            negative = int((factor.pivots < 0).sum())
+            return Factor(factor, plan, Inertia(size - negative, negative) if method == "ldlt" else None)
+        if fault is Stop.SINGULAR:
+            raise SolveError(fault, "the matrix is singular to working precision")
+        del factor
+    raise SolveError(
+        Stop.BREAKDOWN,
+        f"the factors of '{method}' are too inexact to refine: the matrix is nearly singular, or needs pivots from "
+        f"outside its diagonal blocks; try {'lu' if method == 'ldlt' else 'gmres'} or another ordering",
+    )
+
+
+def _telling(plan: FactorPlan, progress: Progress | None) -> Callable[[float], None]:
+    """The plan is told at once, before any arithmetic."""
 
     def tell(share: float) -> None:
         if progress:
             progress(f"factoring, {share:.0%}; {plan}")
 
-    if isinstance(layout, BandLayout):
-        band = BandCholesky(matrix, layout, store_kind(backend, layout, reserved_bytes)(backend, layout), tell)
-        if (pivots := band.pivots()) is None or (pivots < SUSPECT_PIVOT * matrix.row_sums).any():
-            check_regular(matrix, band)
-        return Factor(band, plan, Inertia(size, 0))
-
-    def multifrontal(matrix: BlockMatrix, analysis: Analysis) -> Multifrontal:
-        needed, room = analysis.peak_bytes(sides_of(method)) + reserved_bytes, backend.available_bytes()
-        if needed > room:
-            raise SettingsError(
-                f"'{method}' with ordering '{analysis.ordering}' needs {byte_text(needed)} of "
-                f"{'GPU ' * (backend.name == 'gpu')}memory, and {byte_text(room)} is free; choose an iterative method"
-                + " or nested_dissection"
-                * (analysis.ordering != "nested_dissection")
-            )
-        tell(0.0)
-        return Multifrontal(matrix, analysis, KINDS[method], tell)
-
-    factor = multifrontal(matrix, layout)
-    if KINDS[method] == DEFINITE:
-        check_definite(matrix, factor)
-        return Factor(factor, plan, Inertia(size, 0))
-    fault, swaps = fault_of(matrix, factor), None
-    if fault is Stop.BREAKDOWN and method == "lu":
-        del factor
-        swaps = with_large_diagonal(matrix)
-        matrix = BlockMatrix.from_scipy(backend, swaps.to_scipy().tocsr() @ matrix.to_scipy().tocsr())
-        layout = analyze(matrix.pattern, 1, "auto" if ordering == "sweep" else ordering, None)
-        plan = layout.plan(2)
-        fault = fault_of(matrix, factor := multifrontal(matrix, layout))
-    if fault is Stop.SINGULAR:
-        raise SolveError(fault, "the matrix is singular to working precision")
-    if fault:
-        other = "try 'lu'" if method == "ldlt" else "try another ordering, or 'gmres'"
-        raise SolveError(
-            fault,
-            f"the factors of '{method}' are too inexact to refine: the matrix is nearly singular, or needs pivots "
-            f"from outside its diagonal blocks; {other}",
-        )
-    negative = int((factor.pivots < 0).sum())
-    return Factor(factor, plan, Inertia(size - negative, negative) if method == "ldlt" else None, swaps)
+    tell(0.0)
+    return tell

@@ -117,6 +117,9 @@ def test_tension_is_refused_and_too_few_factors_are_told(device):
     for loads in ([{"boundary": "right", "force": [1, 0]}], []):
         with pytest.raises(dgfem.InputError, match="no positive multiple"):
             run(strip(loads=loads), device)
+    carried = strip(loads=[], supports=[{"boundary": "left", "displacement": [1, 0]}])
+    with pytest.raises(dgfem.InputError, match="no positive multiple"):
+        run(carried, device, "mesh.size=[1, 1]", "solver.preconditioner=multilevel")
     tiny = run(strip(), device, "mesh.cells=[1, 1]", "discretization={method: continuous, degree: 1}", "eigen.count=4")
     assert len(tiny.load_factors) == 2
     assert any("only 2 load factors" in warning for warning in tiny.warnings)

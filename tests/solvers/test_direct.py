@@ -139,6 +139,16 @@ def test_lu_finds_pivots_far_from_the_diagonal_at_any_scale(device, seed):
     assert np.abs((found - x) * columns.diagonal()).max() < 1e-8
 
 
+@pytest.mark.parametrize("method", ["ldlt", "lu"])
+def test_singular_diagonal_blocks_in_a_regular_matrix(device, method):
+    scattered = (
+        irregular(1500, 1) + scipy.sparse.eye_array(1500, format="csr")[np.random.default_rng(0).permutation(1500)]
+    )
+    for matrix in (shifted(gallery.poisson(120, 120), 0.5), symmetric(scattered)):
+        b = np.ones(matrix.shape[0])
+        assert backward_error(matrix, solve(matrix, b, Settings(method=method), device=device).x, b) <= 1e-13
+
+
 @pytest.mark.parametrize("method", ["bordered_cholesky", "cholesky", "ldlt", "lu", "auto"])
 @pytest.mark.parametrize("kind", ["floating", "zero row", "rank one"])
 def test_a_singular_matrix_is_named_even_if_the_load_suits_it(device, method, kind):

@@ -29,13 +29,14 @@ PIECES_PER_TILE = 8
 class Multifrontal:
     """The factors of diag(left) A diag(right), whose entries are near 1 or less. It never fails: check `pivots`.
 
-    `kind` is how a diagonal tile is factored. A symmetric kind reads the lower triangle of the reordered matrix.
+    `kind` is how a diagonal tile is factored, and `floor` its least pivot. A symmetric kind reads the lower triangle
+    of the reordered matrix.
     """
 
     def __init__(
-        self, matrix: BlockMatrix, analysis: Analysis, kind: int, progress: Callable[[float], None] = lambda share: None
+        self, matrix: BlockMatrix, analysis: Analysis, kind: int, floor: float, progress: Callable[[float], None]
     ) -> None:
-        self.backend, self.analysis, self.kind = matrix.backend, analysis, kind
+        self.backend, self.analysis, self.kind, self._floor = matrix.backend, analysis, kind, floor
         backend, schedule, tree = self.backend, analysis.schedule, analysis.tree
         sides = [matrix, matrix.transposed()] if kind == GENERAL else [matrix]
         scales = _scales(sides, 0 if kind == DEFINITE else BALANCING_STEPS)
@@ -86,7 +87,7 @@ class Multifrontal:
         for first in range(0, batch.tiles, PANEL_TILES):
             last = min(first + PANEL_TILES, batch.tiles)
             for tile in range(first, last):
-                batch.launch(factor_diagonal, tile, None, 10, fronts, tile, self.kind, *sides[0], pivots)
+                batch.launch(factor_diagonal, tile, None, 10, fronts, tile, self.kind, self._floor, *sides[0], pivots)
                 for panels, mirror, _, mirror_work in sides:
                     rows = batch.height(tile)
                     batch.launch(divide_rows, tile, rows, 3 * rows, fronts, tile, panels, mirror, mirror_work, pivots)

@@ -1,5 +1,5 @@
 constexpr int DEFINITE = 0, SYMMETRIC = 1, GENERAL = 2;
-constexpr double VANISHED = 1e-14, SUBSTITUTE = 1e-8, DIAGONAL_SHARE = 0.64;
+constexpr double SUBSTITUTE = 1e-8, DIAGONAL_SHARE = 0.64;
 
 // cosine times the unit vector `first`, plus sine times the unit vector `second`.
 struct Direction {
@@ -52,7 +52,7 @@ __device__ inline void invert(Thread t, Block rest, int width, Direction directi
     }
 }
 
-__device__ void factor_diagonal(Thread t, const int* members, const long long* fronts, int tile, int kind,
+__device__ void factor_diagonal(Thread t, const int* members, const long long* fronts, int tile, int kind, double floor,
                                 double* lower, double* upper, double* lower_work, double* upper_work, double* pivots) {
     __shared__ double memory[WARPS][TILE * (TILE + 1)];
     const Front front(fronts, members[t.item]);
@@ -86,16 +86,16 @@ __device__ void factor_diagonal(Thread t, const int* members, const long long* f
             }
             if (kind == SYMMETRIC) {
                 const int r = largest_lane(t, live, fabs(a(lane, lane)));
-                if (!(fabs(a(p, q)) > fmax(VANISHED, fabs(a(r, r)) / DIAGONAL_SHARE))) p = q = r;
+                if (!(fabs(a(p, q)) > fmax(floor, fabs(a(r, r)) / DIAGONAL_SHARE))) p = q = r;
             }
             left = {p, p, 1.0, 0.0}, right = {q, q, 1.0, 0.0};
             paired = kind == SYMMETRIC && p != q;
             if (paired) {
                 const double angle = 0.5 * atan2(2 * a(p, q), a(p, p) - a(q, q)), half_turns = angle / 3.141592653589793;
                 left = right = {p, q, cospi(half_turns), sinpi(half_turns)};
-            } else if (!(fabs(a(p, q)) >= VANISHED)) {
+            } else if (!(fabs(a(p, q)) >= floor)) {
                 t.sync();
-                if (lane == q) a(p, q) = SUBSTITUTE;
+                if (lane == q) a(p, q) = fmax(floor, SUBSTITUTE);
                 t.sync();
             }
         }

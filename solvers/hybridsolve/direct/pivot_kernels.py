@@ -16,7 +16,8 @@ from hybridsolve.direct.tiles import FIRST, TILE, panel_column, spare_tile
 
 DEFINITE, SYMMETRIC, GENERAL = range(3)
 VANISHED, SUBSTITUTE = 1e-14, 1e-8
-"""In a matrix scaled to entries near 1, a pivot below the first is rounding, and the second takes its place."""
+"""In a matrix scaled to entries near 1, a pivot below the first is rounding, and the second takes its place.
+A higher `floor` replaces more pivots, by itself."""
 DIAGONAL_SHARE = 0.64
 """Bunch and Parlett's: a diagonal entry is the pivot if it is this large beside the largest entry."""
 
@@ -29,6 +30,7 @@ def factor_diagonal(
     fronts: Array,
     tile: int,
     kind: int,
+    floor: float,
     lower: Array,
     upper: Array,
     lower_work: Array,
@@ -58,13 +60,13 @@ def factor_diagonal(
                 )
                 p2, q2, q, paired = q, q, p, False
             else:
-                p, q = (step, step) if kind == DEFINITE else _largest(a, live, width, kind == SYMMETRIC)
+                p, q = (step, step) if kind == DEFINITE else _largest(a, live, width, kind == SYMMETRIC, floor)
                 p2, q2, cosine, sine, paired = p, q, 1.0, 0.0, kind == SYMMETRIC and p != q
                 if paired:
                     angle = 0.5 * math.atan2(2 * a[p, q], a[p, p] - a[q, q])
                     p2, q2, q, cosine, sine = q, q, p, math.cos(angle), math.sin(angle)
-                elif not abs(a[p, q]) >= VANISHED:
-                    a[p, q] = SUBSTITUTE
+                elif not abs(a[p, q]) >= floor:
+                    a[p, q] = max(floor, SUBSTITUTE)
             places[0, step, 0], places[0, step, 1], places[1, step, 0], places[1, step, 1] = p, p2, q, q2
             weights[step, 0], weights[step, 1] = cosine, sine
             pivot = cosine * (cosine * a[p, q] + sine * a[p, q2]) + sine * (cosine * a[p2, q] + sine * a[p2, q2])
@@ -93,7 +95,7 @@ def _subtract_row(a: Array, row: int, factor: float, source: Array, at: int, wid
 
 
 @compiled
-def _largest(a: Array, live: Array, width: int, symmetric: bool) -> tuple[int, int]:
+def _largest(a: Array, live: Array, width: int, symmetric: bool, floor: float) -> tuple[int, int]:
     """Return the place of the largest live entry; in a symmetric tile, of a diagonal one if that serves."""
     largest, p, q, on_diagonal, r = -1.0, -1, -1, -1.0, -1
     for i in range(width):
@@ -103,7 +105,7 @@ def _largest(a: Array, live: Array, width: int, symmetric: bool) -> tuple[int, i
             for j in range(i + 1 if symmetric else width):
                 if live[1, j] and (p < 0 or abs(a[i, j]) > largest):
                     largest, p, q = abs(a[i, j]), i, j
-    return (r, r) if symmetric and not largest > max(VANISHED, on_diagonal / DIAGONAL_SHARE) else (p, q)
+    return (r, r) if symmetric and not largest > max(floor, on_diagonal / DIAGONAL_SHARE) else (p, q)
 
 
 @compiled

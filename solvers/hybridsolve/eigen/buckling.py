@@ -31,15 +31,15 @@ NEW, INDEPENDENT = 1e-10, 1e-2
 
 
 def lowest_factors(
-    pencil: Pencil, invert: Invert, count_below: Count | None, ceiling: float, watch: Watch, with_steps: bool
+    pencil: Pencil, invert: Invert, factored: bool, count_below: Count, ceiling: float, watch: Watch
 ) -> Array | None:
     """Return the (unknown, mode) vectors of the lowest factors under the `ceiling`: maybe too few, or none.
 
-    `invert` gives a preconditioner or, if there is a `count_below`, a Cholesky factor. With the last steps in the
-    search space this is LOBPCG, and without them subspace iteration.
+    `invert` gives a preconditioner or, if `factored`, a Cholesky factor. LOBPCG keeps the last steps in the search
+    space, and subspace iteration does not.
     """
     width = lobpcg_width(watch.count, pencil.rank)
-    search, errors = _Search(pencil, invert(pencil.stiffness), width, with_steps), ErrorEstimate()
+    search, errors = _Search(pencil, invert(pencil.stiffness), width, watch.method == "lobpcg"), ErrorEstimate()
     wanted, counted = watch.count, False
     while True:
         thetas, rounding, energies = search.precondition_residuals()
@@ -51,13 +51,13 @@ def lowest_factors(
         wanted = min(wanted, int(real.sum())) if width == pencil.rank and watch.iterations else wanted
         if watch.is_done(converged | (np.arange(width) >= wanted)):
             return recombine(pencil.backend, search.basis[X], np.eye(width)[:, :wanted]) if wanted else None
-        if count_below and watch.iterations % PATIENCE == 0:
+        if watch.iterations % PATIENCE == 0:
             if not counted and not real[wanted - 1]:
                 below, counted = count_below(ceiling), True
                 wanted = wanted if below is None else min(wanted, below)
             lowest, top = search.shift + 1 / thetas[[0, -1]].clip(min=1 / (ceiling - search.shift))
             target = lowest - np.clip(top - lowest if real[0] else lowest, CLOSEST * lowest, lowest / 2)
-            if wanted and lowest - target < 0.7 * (lowest - search.shift):
+            if factored and wanted and lowest - target < 0.7 * (lowest - search.shift):
                 search.raise_shift(float(target), invert)
                 errors = ErrorEstimate()
                 continue

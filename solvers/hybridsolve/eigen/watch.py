@@ -54,6 +54,7 @@ class Watch:
         abandon: Callable[[int], bool] = lambda iterations: False,
     ) -> None:
         self.count, self.tol, self.iterations = settings.count, settings.tol, 0
+        self.method = settings.method
         self._limit, self._progress, self._abandon = limit, progress, abandon
 
     def goal(self, spectrum: Spectrum) -> Array:

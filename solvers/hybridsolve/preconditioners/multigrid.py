@@ -15,6 +15,8 @@ from hybridsolve.preconditioners.smoothers import Chebyshev, GaussSeidel, Smooth
 
 COARSEST_UNKNOWNS = 300
 SLOWEST_COARSENING = 0.6
+SWOLLEN_ROW = 300
+"""Coarsening one way only widens the rows the other way. With this many blocks in a row, it goes all ways."""
 COARSEST_SHIFT = 1e-14
 """Added to the unit diagonal of the coarsest matrix, in case its basis is dependent."""
 
@@ -91,7 +93,8 @@ def _aggregation_cycle(matrix: BlockMatrix, definite: bool, near_null: Array) ->
         return _dense_inverse(matrix, definite)
     smoother = Chebyshev(matrix, definite)
     level = Level(smoother)
-    aggregates = aggregation.aggregate(matrix, aggregation.STRENGTH_THRESHOLD)
+    swollen = matrix.pattern.mean_length > SWOLLEN_ROW
+    aggregates = aggregation.aggregate(matrix, 0.0 if swollen else aggregation.STRENGTH_THRESHOLD)
     if aggregates.columns * near_null.shape[2] > SLOWEST_COARSENING * matrix.shape[0]:
         aggregates = aggregation.aggregate(matrix, 0.0)
     if aggregates.size:
