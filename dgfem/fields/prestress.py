@@ -10,7 +10,7 @@ from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mapping import inverse
 from dgfem.spaces.tables import cell_quadrature
 
-RIGID_SHARE = 1e-6
+RIGID_SHARE = 1e-3
 
 
 def geometric_blocks(field: Displacement) -> tuple[Array, float]:

@@ -130,8 +130,8 @@ def test_running_out_of_iterations_is_an_error(lowest):
         lowest(*gallery.membrane(20), max_iterations=3)
 
 
-def test_auto_factors_a_narrow_band_and_iterates_on_a_wide_one():
-    assert eig(gallery.poisson(5000), device="cpu").eigen.method == "subspace"
+def test_auto_factors_a_small_strip_and_iterates_on_a_cube():
+    assert eig(gallery.poisson(5, 50), device="cpu").eigen.method == "subspace"
     assert eig(gallery.poisson(30, 30, 30), device="cpu").eigen.method == "lobpcg"
 
 
