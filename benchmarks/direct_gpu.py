@@ -1,7 +1,7 @@
 """`cholesky` on the GPU beside cuDSS: ordering, factorisation and one solve, with the matrix on the device.
 
-usage: python benchmarks/direct_gpu.py [annulus] [membrane] [solid] [metis]
-Needs the `gpu` extra and nvidia-cudss-cu13==0.7.1.6. `metis` adds a run without coordinates.
+usage: python benchmarks/direct_gpu.py [annulus] [membrane] [solid]
+Needs the `gpu` extra and nvidia-cudss-cu13==0.7.1.6.
 """
 
 import sys
@@ -55,11 +55,12 @@ def ours(given, load, points):
     return lap(solver.solve(load)), np.diff(laps)
 
 
-def compare(name, with_metis):
+def compare(name):
     matrix, load, points = system_of(name)
-    runs = {"dgfem": min((ours(matrix, load, points) for _ in range(1 + REPEATS)), key=lambda run: run[1].sum())}
-    if with_metis:
-        runs["no coordinates"] = ours(matrix, load, None)
+    runs = {
+        label: min((ours(matrix, load, given) for _ in range(1 + REPEATS)), key=lambda run: run[1].sum())
+        for label, given in (("dgfem", points), ("no coordinates", None))
+    }
     cupy.get_default_memory_pool().free_all_blocks()
     exact, phases = cudss(matrix.to_scipy().tocsr(), load)
     total = sum(phases.values())
@@ -73,5 +74,5 @@ def compare(name, with_metis):
 
 if __name__ == "__main__":
     print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
-    for problem in [name for name in sys.argv[1:] if name != "metis"] or ("annulus", "membrane", "solid"):
-        compare(problem, "metis" in sys.argv)
+    for problem in sys.argv[1:] or ("annulus", "membrane", "solid"):
+        compare(problem)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from hybridsolve.direct.analysis import METIS_SECONDS, Coordinates, analyze
+from hybridsolve.direct.analysis import Coordinates, analyze
 from hybridsolve.direct.band_layout import BandLayout
 from hybridsolve.direct.tile_store import store_kind
 from hybridsolve.errors import SettingsError
@@ -52,7 +52,7 @@ SPEEDS = {
     ),
 }
 ROW_SECONDS = 6e-7
-"""The analysis of a block row, beside METIS."""
+"""The analysis of a block row."""
 STREAMED_ENTRY = 4e-10
 """An entry of a band crosses the bus twice in a solve."""
 SETUP_STEPS = 15
@@ -75,7 +75,7 @@ class Costs:
     def __init__(self, matrix: BlockMatrix, ordering: Ordering, coordinates: Coordinates) -> None:
         self._matrix, self._speed = matrix, SPEEDS[matrix.backend.name]
         self._shape = matrix.pattern, matrix.block[0], ordering, coordinates
-        self._ordering, self._has_coordinates = ordering, bool(coordinates)
+        self._ordering = ordering
 
     @cached_property
     def step(self) -> float:
@@ -87,7 +87,7 @@ class Costs:
     def guess(self, use: Use) -> float:
         """Return a hopeful time of the analysis and the factor, with no look at the pattern."""
         pattern, block = self._matrix.pattern, self._matrix.block[0]
-        analysis = ROW_SECONDS * pattern.rows + METIS_SECONDS * pattern.size * (not self._has_coordinates)
+        analysis = ROW_SECONDS * pattern.rows
         operations = PLANE_OPERATIONS * pattern.rows**1.5 * block**3
         return analysis + self._seconds(
             operations, PLANE_ENTRIES * pattern.rows * math.log2(pattern.rows) * block**2, use

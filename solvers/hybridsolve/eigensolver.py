@@ -28,7 +28,7 @@ STEP_SECONDS = {"cpu": (2e-3, 1e-9), "gpu": (5e-3, 6e-12)}
 """Of a LOBPCG step: its latency, and an entry of the matrix for one column."""
 UNKNOWN_ENTRIES = 90
 """The dense arithmetic on an unknown costs as much as this many matrix entries."""
-STURM_SECONDS, STURM_SHARE = {"cpu": 1.0, "gpu": 0.1}, 0.1
+STURM_SECONDS, STURM_SHARE = {"cpu": 1.0, "gpu": 0.1}, 0.05
 """Unasked, the Sturm check may take these seconds, or this share of the iteration."""
 
 

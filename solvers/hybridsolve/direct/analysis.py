@@ -15,7 +15,7 @@ from hybridsolve.direct.schedule import Levels, Schedule
 from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.orderings.choice import order_of, with_border
 from hybridsolve.orderings.graph import Graph
-from hybridsolve.orderings.levels import parallel_sections
+from hybridsolve.orderings.levels import landmark_distances, parallel_sections
 from hybridsolve.settings import Ordering
 
 Coordinates: TypeAlias = Callable[[], Array] | None
@@ -26,6 +26,8 @@ METIS_SECONDS = 7e-7
 """For each edge of the graph."""
 METIS_PATIENCE = 4
 """A dissection by coordinates gets a rival from METIS if the factorisation would take this many times METIS's time."""
+LARGE_SHARE = 0.3
+"""It also gets one if the factor would take this share of the free memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,26 +71,31 @@ _known: WeakKeyDictionary[Pattern, dict[tuple[int, Ordering, bool], Analysis]] =
 def analyze(
     pattern: Pattern, block: int, ordering: Ordering, coordinates: Coordinates, bordered: bool = False
 ) -> Analysis:
-    """Return the pattern's analysis, made once. In `bordered` form, `ordering` orders the diagonal blocks."""
-    if ordering == "auto":
-        ordering = "one_way" if bordered else "nested_dissection"
-    known, key = _known.setdefault(pattern, {}), (block, ordering, bordered)
+    """Return the pattern's analysis, made once. In `bordered` form, `ordering` orders the diagonal blocks.
+
+    `auto` dissects by coordinates, or by distances in the graph if there are none, and asks METIS where that pays.
+    """
+    chosen: Ordering = ordering if ordering != "auto" else "one_way" if bordered else "nested_dissection"
+    known, key = _known.setdefault(pattern, {}), (block, chosen, bordered)
     if key not in known:
-        graph = Graph.of(pattern)
+        graph, backend = Graph.of(pattern), pattern.backend
 
         def in_order(points: Array | None) -> Analysis:
-            if bordered and ordering != "one_way":
-                order = with_border(graph, parallel_sections(graph), ordering, points)
+            if bordered and chosen != "one_way":
+                order = with_border(graph, parallel_sections(graph), chosen, points)
             else:
-                order = order_of(graph, ordering, points)
-            return Analysis(pattern.backend, ordering, order, FrontTree.of(graph, order, block))
+                order = order_of(graph, chosen, points)
+            return Analysis(backend, chosen, order, FrontTree.of(graph, order, block))
 
-        best = in_order(coordinates() if coordinates and ordering in ("sweep", "nested_dissection") else None)
-        slow = (
-            OPERATION_SECONDS[pattern.backend.name] * best.operations
-            > METIS_PATIENCE * METIS_SECONDS * graph.indices.size
-        )
-        if slow and coordinates and ordering == "nested_dissection":
-            best = min(best, in_order(None), key=lambda analysis: analysis.operations)
+        points = None
+        if chosen in ("sweep", "nested_dissection") and (coordinates or ordering == "auto"):
+            points = coordinates() if coordinates else landmark_distances(*graph)
+        best = in_order(points)
+        if chosen == "nested_dissection" and points is not None:
+            slow = (
+                OPERATION_SECONDS[backend.name] * best.operations > METIS_PATIENCE * METIS_SECONDS * graph.indices.size
+            )
+            if slow or LARGE_SHARE * backend.available_bytes() < 8 * best.entries:
+                best = min(best, in_order(None), key=lambda analysis: analysis.operations)
         known[key] = best
     return known[key]

@@ -34,6 +34,30 @@ def parallel_sections(graph: Graph) -> Array:
 
 
 @compiled
+def landmark_distances(indptr: Array, indices: Array) -> Array:
+    """Return (node, 3) steps from three far-apart nodes of each connected part, which can stand in for coordinates."""
+    steps, queue = np.full((4, indptr.size - 1), -1, np.int32), np.empty(indptr.size - 1, np.int32)
+    offset = 0
+    for seed in range(queue.size):
+        root, end = seed, offset
+        for search in range(4 if steps[0, seed] < 0 else 0):
+            depths = steps[search]
+            queue[0], depths[root], head, tail = root, offset, 0, 1
+            while head < tail:
+                node, head = queue[head], head + 1
+                for k in range(indptr[node], indptr[node + 1]):
+                    if depths[indices[k]] < 0:
+                        queue[tail], depths[indices[k]], tail = indices[k], depths[node] + 1, tail + 1
+            root = queue[tail - 1]
+            end = max(end, depths[root] + 1)
+            for node in queue[: tail if search == 2 else 0]:
+                if min(steps[1, node], depths[node]) > min(steps[1, root], depths[root]):
+                    root = node
+        offset = end
+    return steps[1:].T
+
+
+@compiled
 def _levels(indptr: Array, indices: Array, order: Array) -> Array:
     levels, latest = np.full(order.size, -1, np.int32), -1
     for node in order:
