@@ -1,3 +1,26 @@
-from dgfem.cli.app import app
+"""The program. Under `mpiexec`, only rank 0 speaks and sets the exit status."""
 
-app(prog_name="dgfem")
+import os
+import sys
+from contextlib import redirect_stderr, redirect_stdout, suppress
+
+from hybridsolve.distributed.launch import Launch
+
+SHARED_COMMANDS = ("run", "study", "solve", "eig")
+
+
+def main() -> None:
+    launch = Launch.of_process()
+    if launch.size > 1:
+        launch.share_cores()
+    from dgfem.cli.app import app  # NumPy and Numba read their limits on threads when they are imported
+
+    if not launch.rank:
+        app(prog_name="dgfem")
+    elif sys.argv[1:2] and sys.argv[1] in SHARED_COMMANDS:
+        with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere), suppress(SystemExit):
+            app()
+
+
+if __name__ == "__main__":
+    main()

@@ -17,6 +17,8 @@ from dgfem.matrix_file import read_matrix
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_matrix
 from hybridsolve.api import analyze, condition_number, eig, solve
+from hybridsolve.backend.base import Backend
+from hybridsolve.distributed.team import Team, TeamBackend, why_alone
 from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.settings import DIRECT_METHODS, Device, Method, Settings
 
@@ -27,6 +29,7 @@ class MatrixResult:
     unknowns: int
     solver: SolverReport
     warnings: list[str]
+    ranks: int | None = None
     timings: dict[str, float] = field(default_factory=dict)
     eigenvalues: list[float] | None = None
     residuals: list[float] | None = None
@@ -42,6 +45,7 @@ class Job:
     device: Device
     overrides: Sequence[str]
     listener: Listener
+    team: Team | None = None
 
     def solve(self) -> MatrixResult:
         return self._execute(_solve, "x.mtx")
@@ -57,11 +61,14 @@ class Job:
         if (self.out / name).resolve() in [path.resolve() for path in inputs]:
             raise InputError(f"the result would replace the input {self.out / name}; choose another folder with --out")
         folder.check_writable(self.out)
+        team, warnings = self.team, []
+        if team and (reason := _why_alone(choice, work is _eig, self.device)):
+            warnings, team = [team.go_on_alone(reason)], None
         try:
             with stages.timing("read"):
                 matrices = read_matrix(self.first), read_matrix(self.second) if self.second else None
             with stages.timing("solve"):
-                result, columns = work(*matrices, choice, self.device, stages)
+                result, columns = work(*matrices, choice, TeamBackend(team) if team else self.device, stages)
         except SettingsError as error:
             raise InputError(str(error)) from None
         except SolveError as error:
@@ -71,6 +78,9 @@ class Job:
             ) from error
         except MemoryError:
             raise SolveFailure("the run ran out of memory; choose an iterative method, or fewer columns") from None
+        if team:
+            team.dismiss_others()
+        result = replace(result, warnings=warnings + result.warnings, ranks=team.size if team else None)
         with folder.staging(self.out, inputs=inputs) as stage:
             with stages.timing("output"):
                 write_matrix(stage / name, columns)
@@ -81,6 +91,13 @@ class Job:
         return result
 
 
+def _why_alone(choice: SolverSections, is_eigenproblem: bool, device: Device) -> str | None:
+    reason = why_alone(choice.solver.settings, choice.eigen.settings if is_eigenproblem else None, device)
+    if not (reason or is_eigenproblem) and choice.solver.method == "auto":
+        return "'auto' does not share a bare matrix; set solver.method to petsc or a factorisation"
+    return reason
+
+
 def _write_portrait(stage: Path, matrix: Any, report: SolverReport, asked: Settings) -> None:
     used: Method = next(
         (method for method in DIRECT_METHODS if method in (report.method, report.factorization)), "auto"
@@ -88,7 +105,9 @@ def _write_portrait(stage: Path, matrix: Any, report: SolverReport, asked: Setti
     analyze(matrix, Settings(method=used, ordering=asked.ordering), device="cpu").portrait(stage / PORTRAIT)
 
 
-def _solve(matrix: Any, loads: Any, choice: SolverSections, device: Device, stages: Stages) -> tuple[MatrixResult, Any]:
+def _solve(
+    matrix: Any, loads: Any, choice: SolverSections, device: Device | Backend, stages: Stages
+) -> tuple[MatrixResult, Any]:
     b = np.ones((matrix.shape[0], 1)) if loads is None else loads.toarray()
     solution = solve(
         matrix,
@@ -105,7 +124,9 @@ def _solve(matrix: Any, loads: Any, choice: SolverSections, device: Device, stag
     return MatrixResult(solution.device, len(solution.x), report, warnings), solution.x
 
 
-def _eig(stiffness: Any, mass: Any, choice: SolverSections, device: Device, stages: Stages) -> tuple[MatrixResult, Any]:
+def _eig(
+    stiffness: Any, mass: Any, choice: SolverSections, device: Device | Backend, stages: Stages
+) -> tuple[MatrixResult, Any]:
     if choice.solver.condition_number:
         raise InputError("is found by 'dgfem solve'; leave it out here", ("solver", "condition_number"))
     pairs = eig(stiffness, mass, choice.eigen.settings, choice.solver.settings, device=device, progress=stages.detail)

@@ -10,10 +10,11 @@ from dgfem.analysis import conditioning
 from dgfem.analysis.buckling import solve_buckling
 from dgfem.analysis.factor_plan import write_portrait
 from dgfem.analysis.modal import solve_modes, summarize_modes
+from dgfem.analysis.partitioned import solve_partitioned
 from dgfem.analysis.planning import Plan, prepare
 from dgfem.analysis.progress import Listener, Stages
 from dgfem.analysis.result import Result, with_condition_number
-from dgfem.analysis.static import solve_system, summarize
+from dgfem.analysis.static import reactions_of, solve_system, summarize
 from dgfem.assembly.problem import Problem
 from dgfem.assembly.stiffness import Stiffness
 from dgfem.case.loading import load_case
@@ -27,9 +28,10 @@ from dgfem.pictures.launch import add_picture
 from dgfem.results import folder
 from dgfem.results.matrix_market import write_system
 from dgfem.results.vtu import write_vtu
+from hybridsolve.distributed.team import Team
 from hybridsolve.eigensolver import Eigenpairs
 from hybridsolve.settings import Device, Settings
-from hybridsolve.solver import worst
+from hybridsolve.solution import worst
 
 CaseInput = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -44,7 +46,12 @@ def run(case: CaseInput, *, out: str | os.PathLike[str] | None = None, device: D
 
 
 def execute(
-    given: CaseInput, out: Path | None, device: Device, overrides: Sequence[str] = (), listener: Listener | None = None
+    given: CaseInput,
+    out: Path | None,
+    device: Device,
+    overrides: Sequence[str] = (),
+    listener: Listener | None = None,
+    team: Team | None = None,
 ) -> Result:
     stages = Stages(listener)
     given, mesh_object = take_mesh_object(given)
@@ -53,10 +60,11 @@ def execute(
         folder.check_writable(out)
     try:
         with source.placing_errors():
-            plan = prepare(case, source, device, stages, mesh_object)
+            plan = prepare(case, source, device, stages, mesh_object, team)
             with plan.backend.capped(case.solver.settings.device_memory):
                 system, resolved, result = _analyze(plan, stages)
-        result = replace(result, warnings=plan.problem.space.mesh.warnings + result.warnings)
+        warnings = [*plan.problem.space.mesh.warnings, *plan.sharing.warnings, *result.warnings]
+        result = replace(result, warnings=warnings, ranks=plan.sharing.ranks)
         if out:
             inputs = [source.folder / case.mesh.file] if case.mesh.file and not mesh_object else []
             with folder.staging(out, inputs=inputs) as stage:
@@ -65,9 +73,9 @@ def execute(
                         _write_fields(stage, case, result)
                     if case.output.picture:
                         result = replace(result, warnings=result.warnings + add_picture(stage, case, result))
-                    if case.output.matrix:
+                    if system and case.output.matrix:
                         write_system(stage, system)
-                    if case.output.portrait:
+                    if system and case.output.portrait:
                         write_portrait(stage, system, resolved.solver.settings)
                     if mesh_object:
                         write_gmsh(stage / SAVED_NAME, check_mesh(mesh_object))
@@ -90,30 +98,40 @@ def _write_fields(stage: Path, case: Case, result: Result) -> None:
         write_vtu(stage / (f"solution.{name}.vtu" if case.load_cases else "solution.vtu"), response.fields)
 
 
-def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness, Case, Result]:
-    """Return the matrices, the case with what `auto` chose, and the result."""
-    case = plan.problem.case
-    if isinstance(plan.problem, Problem) and case.is_eigenproblem:
-        buckling = solve_buckling(plan.problem, plan.backend, stages)
+def _analyze(plan: Plan, stages: Stages) -> tuple[Stiffness | None, Case, Result]:
+    """Return the matrices if one process has them, the case with what `auto` chose, and the result."""
+    problem, case = plan.problem, plan.problem.case
+    if not isinstance(problem, Problem):
+        matrices, pairs = solve_modes(problem, plan.backend, stages)
+        plan.sharing.end()
         with stages.timing("output"):
-            return (
-                buckling.system,
-                _resolved(case, buckling.settings, buckling.pairs),
-                buckling.summarize(plan.probes, stages),
-            )
-    if isinstance(plan.problem, Problem):
-        critical = conditioning.critical_strength(plan.problem, plan.backend, stages)
-        conditioning.refuse_below(plan.problem, critical)
-        system, solutions = solve_system(plan.problem, plan.backend, stages, critical)
+            result = summarize_modes(matrices, pairs, plan.probes, stages)
+        return matrices, _resolved(case, pairs.settings, pairs), result
+    if case.is_eigenproblem:
+        buckling = solve_buckling(problem, plan.backend, stages)
+        plan.sharing.end()
+        with stages.timing("output"):
+            result = buckling.summarize(plan.probes, stages)
+        return buckling.system, _resolved(case, buckling.settings, buckling.pairs), result
+    return _analyze_static(plan, problem, stages)
+
+
+def _analyze_static(plan: Plan, problem: Problem, stages: Stages) -> tuple[Stiffness | None, Case, Result]:
+    critical = conditioning.critical_strength(problem, plan.backend, stages)
+    conditioning.refuse_below(problem, critical)
+    system, number = None, None
+    if plan.sharing.own_rows:
+        solutions, reactions = solve_partitioned(problem, plan.backend, stages)
+    else:
+        system, solutions = solve_system(problem, plan.backend, stages, critical)
         number = conditioning.condition_number(system, stages)
-        with stages.timing("output"):
-            result = summarize(system, solutions, plan.probes, stages)
-        report = replace(result.solver, critical_penalty=conditioning.critical_value(plan.problem, critical))
-        result = replace(result, solver=with_condition_number(report, number, result.warnings))
-        return system, _resolved(case, worst(solutions.values()).settings), result
-    matrices, pairs = solve_modes(plan.problem, plan.backend, stages)
+    plan.sharing.end()
     with stages.timing("output"):
-        return matrices, _resolved(case, pairs.settings, pairs), summarize_modes(matrices, pairs, plan.probes, stages)
+        reactions = reactions_of(system, solutions) if system else reactions
+        result = summarize(problem, solutions, reactions, plan.probes, stages)
+    report = replace(result.solver, critical_penalty=conditioning.critical_value(problem, critical))
+    result = replace(result, solver=with_condition_number(report, number, result.warnings))
+    return system, _resolved(problem.case, worst(solutions.values()).settings), result
 
 
 def _resolved(case: Case, settings: Settings, pairs: Eigenpairs | None = None) -> Case:

@@ -55,7 +55,7 @@ def solve_buckling(problem: Problem, backend: Backend, stages: Stages) -> Buckli
     case, (system, solutions) = problem.case, solve_system(problem, backend, stages)
     ((name, static),) = solutions.items()
     with stages.timing("assemble"):
-        blocks, strain = geometric_blocks(Response(system, name, static.x).field)
+        blocks, strain = geometric_blocks(Response(problem, name, static.x).field)
         blocks *= -1
         pencil = Pencil(system.matrix, system.free_sum(backend.upload(blocks)), problem.unknowns, 0)
         del blocks

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from dgfem.analysis.modal import check_count
 from dgfem.analysis.progress import Stages
+from dgfem.analysis.sharing import Sharing
 from dgfem.analysis.sizing import Size, backend_for
 from dgfem.assembly.problem import Body, Problem
 from dgfem.case.loading import Source
@@ -14,6 +15,8 @@ from dgfem.mesh.building import build_mesh
 from dgfem.mesh.cell_types import CellType
 from dgfem.mesh.mesh import RawMesh
 from hybridsolve.backend.base import Backend
+from hybridsolve.backend.choice import device_for
+from hybridsolve.distributed.team import Team
 from hybridsolve.eigensolver import check_eigen_settings
 from hybridsolve.errors import SettingsError
 from hybridsolve.inverses import check_settings
@@ -28,15 +31,26 @@ class Plan:
     probes: dict[str, Location]
     size: Size
     backend: Backend
+    sharing: Sharing
 
 
-def prepare(case: Case, source: Source, device: Device, stages: Stages, mesh_object: RawMesh | None = None) -> Plan:
+def prepare(
+    case: Case,
+    source: Source,
+    device: Device,
+    stages: Stages,
+    mesh_object: RawMesh | None = None,
+    team: Team | None = None,
+) -> Plan:
     check_solver(case)
-    chosen: list[tuple[Size, Backend]] = []
+    chosen: list[tuple[Size, Backend, Sharing]] = []
 
     def choose(counts: dict[CellType, int]) -> None:
-        size = Size.of(counts, case)
-        chosen.append((size, backend_for(size, device, case.solver.settings.device_memory)))
+        size, settings = Size.of(counts, case), case.solver.settings
+        sharing = Sharing.of(case, size, device, team)
+        size = size.shared_by(team.size) if team and sharing.own_rows else size
+        backend = backend_for(size, device_for(settings, sharing.device(device)), settings.device_memory)
+        chosen.append((size, backend, sharing))
 
     try:
         with stages.timing("mesh"):

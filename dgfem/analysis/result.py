@@ -13,7 +13,7 @@ from hybridsolve.direct.plan import FactorPlan
 from hybridsolve.eigen.sturm import SturmCheck
 from hybridsolve.eigensolver import Eigenpairs
 from hybridsolve.errors import Stop
-from hybridsolve.solver import Solution
+from hybridsolve.solution import Solution
 
 NOTABLE_ROUNDING = 1e-4
 ROUNDING_CAUSES = "a very large penalty, stiffness contrast or slenderness does this"
@@ -113,6 +113,8 @@ class Result:
 
     problem: str
     device: str
+    ranks: int | None = None
+    """How many MPI ranks shared the solve."""
     cells: int
     unknowns: int
     solver: SolverReport

@@ -1,7 +1,7 @@
 """How large a problem is, from its cell counts alone, and which device can take it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dgfem.case.model import Case
 from dgfem.errors import InputError
@@ -56,12 +56,18 @@ class Size:
         host_bytes += 8 * count * (2 * unknowns + case.output.fields * nodes * (1 if case.is_scalar else 3))
         return cls(cells, nodes, entries, solver_bytes, host_bytes, count)
 
+    def shared_by(self, ranks: int) -> "Size":
+        """Return a rank's needs when it has only its own rows. Those exist twice while PETSc copies them."""
+        return replace(self, solver_bytes=2 * self.solver_bytes // ranks)
 
-def backend_for(size: Size, device: Device, cap: int | None) -> Backend:
+
+def backend_for(size: Size, device: Device | Backend, cap: int | None) -> Backend:
     """Return the backend that will solve, or refuse a problem that cannot fit. `cap` limits the GPU's bytes."""
     backend = choose_backend(device, size.entries * max(1, size.pairs), size.solver_bytes, cap)
     on_host = size.host_bytes + size.solver_bytes * (backend.name == "cpu")
-    needs: list[tuple[Backend, str, int]] = [(CpuBackend(), "memory", on_host)]
+    needs: list[tuple[Backend, str, int]] = [
+        (backend, "memory on each rank", on_host) if backend.team else (CpuBackend(), "memory", on_host)
+    ]
     if backend.name == "gpu":
         needs.append((backend, "GPU memory", size.solver_bytes))
         if cap and size.solver_bytes > cap:

@@ -18,12 +18,14 @@ from dgfem.fields.nodal import nodal_fields
 from dgfem.fields.probes import Location, Probe, read_probe
 from dgfem.mesh.cell_types import Array
 from hybridsolve.backend.base import Backend, download
-from hybridsolve.solver import Solution, Solver, worst
+from hybridsolve.solution import Solution, worst
+from hybridsolve.solver import Solver
 
 CRITICAL_MARGIN = 1.5
 
 Solutions = dict[str, Solution]
 """By load case."""
+Reactions = dict[str, Array]
 
 
 def solve_system(
@@ -50,16 +52,24 @@ def solve_assembled(system: System, stages: Stages, critical: float | None = Non
             return dict(zip(system.loads, solver.solve_each(list(system.loads.values()), system.start()), strict=True))
 
 
-def summarize(system: System, solutions: Solutions, probes: dict[str, Location], stages: Stages) -> Result:
-    problem = system.problem
+def reactions_of(system: System, solutions: Solutions) -> Reactions:
+    return {name: system.reactions(name, each.x) for name, each in solutions.items()}
+
+
+def summarize(
+    problem: Problem, solutions: Solutions, reactions: Reactions, probes: dict[str, Location], stages: Stages
+) -> Result:
+    solution = worst(solutions.values())
     return Result(
         problem=problem.case.problem,
-        device=system.backend.name,
+        device=solution.device,
         cells=len(problem.space.mesh.cells),
         unknowns=problem.unknowns,
-        solver=SolverReport.of_solution(worst(solutions.values())),
+        solver=SolverReport.of_solution(solution),
         timings=stages.timings(),
-        load_cases={name: Response(system, name, each.x).load_case(probes) for name, each in solutions.items()},
+        load_cases={
+            name: Response(problem, name, each.x).load_case(probes, reactions[name]) for name, each in solutions.items()
+        },
         warnings=static_warnings(problem, solutions),
     )
 
@@ -67,10 +77,10 @@ def summarize(system: System, solutions: Solutions, probes: dict[str, Location],
 class Response:
     """What follows from the solution `x` of a load case. Forces and energies include the thickness."""
 
-    def __init__(self, system: System, name: str, x: Array) -> None:
-        self._system, self._case, self._unknowns = system, system.problem.case, system.displacement(x)
-        self._name, space, heating = name, system.problem.space, system.problem.loads[name].heating
-        self.field = Displacement(space, system.problem.materials, space.by_cell(self._unknowns), heating)
+    def __init__(self, problem: Problem, name: str, x: Array) -> None:
+        self._problem, self._case, space = problem, problem.case, problem.space
+        nodal = space.by_cell(problem.displacement(x))
+        self.field = Displacement(space, problem.materials, nodal, problem.loads[name].heating)
 
     def strain_energy(self) -> float:
         return self._case.thickness * strain_energy(self.field)
@@ -84,27 +94,24 @@ class Response:
         l2, energy = nearby.norms(self.field) if nearby else error_norms(self.field, exact.displacement)
         return {"l2": l2, "energy": energy * self._case.thickness**0.5}
 
-    def nearby_errors(self) -> NearbyErrors | None:
+    def nearby_errors(self, system: System) -> NearbyErrors | None:
         """Return what makes `errors` quick for other solutions in this space."""
         if not (exact := self._case.exact):
             return None
-        stiffness = download(self._system.assembler.cell_blocks(ERROR_EXTRA_DEGREE))
+        stiffness = download(system.assembler.cell_blocks(ERROR_EXTRA_DEGREE))
         return NearbyErrors(self.field, exact.displacement, stiffness)
 
-    def reactions(self) -> dict[str, list[float]]:
-        names = self._system.problem.supports.names
-        totals = {name: np.zeros(self.field.space.mesh.dimension) for name in names}
-        for support, force in self._system.support_forces(self._name, self._unknowns):
-            totals[names[support]] += self._case.thickness * force
-        return {name: force.tolist() for name, force in totals.items()}
-
-    def load_case(self, locations: dict[str, Location]) -> LoadCase:
+    def load_case(self, locations: dict[str, Location], forces: Array) -> LoadCase:
+        """`forces` are the supports' reactions, per unit thickness. Those of one name are summed."""
+        names = np.array(self._problem.supports.names)
         fields = nodal_fields(self.field)
         return LoadCase(
             strain_energy=self.strain_energy(),
             max_displacement=float(np.sqrt(np.einsum("na,na->n", fields.displacement, fields.displacement).max())),
             max_von_mises=float(fields.von_mises.max()),
-            reactions=self.reactions(),
+            reactions={
+                str(name): (self._case.thickness * forces[names == name].sum(axis=0)).tolist() for name in names
+            },
             probes=self.probes(locations),
             errors=self.errors(),
             fields=fields,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dgfem.assembly.elimination import FreeDirections
-from dgfem.assembly.materials import Materials
+from dgfem.assembly.materials import Law, Materials
 from dgfem.assembly.rigid_motions import rigid_motions
 from dgfem.assembly.stiffness import Stiffness
 from dgfem.mesh.cell_types import Array
@@ -30,10 +30,14 @@ def structure_of(system: Stiffness) -> Structure:
         symmetric=system.problem.penalty.theta == -1,
         near_null=lambda: _free_rigid_motions(system.free),
         coarse_spaces=coarse_spaces,
-        defeats_aggregation=isinstance(materials, Materials) and bool(materials.contrasts.max() > INCOMPRESSIBLE),
+        defeats_aggregation=defeats_aggregation(materials),
         coordinates=lambda: block_coordinates(space),
         project=system.free.project,
     )
+
+
+def defeats_aggregation(law: Law) -> bool:
+    return isinstance(law, Materials) and bool(law.contrasts.max() > INCOMPRESSIBLE)
 
 
 def block_coordinates(space: Space) -> Array:

@@ -1,7 +1,7 @@
 """The loads, per unit thickness, as a (cell, node, component) array."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -17,6 +17,7 @@ from dgfem.case.expression import evaluate, evaluate_vector
 from dgfem.case.model import Load
 from dgfem.errors import InputError, Key
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.partition import Piece
 from dgfem.spaces.space import Space
 from dgfem.spaces.tables import SidePoints, SideTables, cell_quadrature
 from hybridsolve.backend.kernel import lanes_for
@@ -57,6 +58,15 @@ class Loads:
             else:
                 self._on_sides.append(self._place_on_sides(load, key, thickness))
         self.heating = Heating(space, materials, thermal) if thermal else None
+
+    def on(self, piece: Piece, space: Space, materials: Materials) -> "Loads":
+        kept = Loads([], space, materials, 1.0)
+        kept._on_sides = [replace(placed, members=piece.sides_among(placed.members)) for placed in self._on_sides]
+        for placed in self._on_cells:
+            cells = None if placed.members is None else piece.cells_among(placed.members)
+            kept._on_cells.append(replace(placed, members=cells, factor=placed.factor[piece.cells]))
+        kept.heating = self.heating.on(piece, space, materials) if self.heating else None
+        return kept
 
     def assemble(self, assembler: Assembler, supported: list[HeldSides]) -> Array:
         """Return the load array on the assembler's device."""

@@ -1,7 +1,7 @@
 """Each cell's law. Six-component tensors are xx, yy, zz, xy, yz, xz, and strains use engineering shear."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,9 +69,14 @@ class Materials(Law):
         return self.stiffness[:, places[:, :, None, None], places]
 
 
-def assign_materials(case: Case, mesh: Mesh) -> Materials:
+def material_laws(case: Case) -> Materials:
+    """Return the materials with no cells yet."""
     laws = [_law(case, material, ("materials", index)) for index, material in enumerate(case.materials)]
-    return Materials(_cell_materials(case, mesh), *map(np.array, zip(*laws, strict=True)))
+    return Materials(np.empty(0, np.int32), *map(np.array, zip(*laws, strict=True)))
+
+
+def assign_materials(case: Case, mesh: Mesh) -> Materials:
+    return replace(material_laws(case), index=_cell_materials(case, mesh))
 
 
 def _law(case: Case, material: Material, key: Key) -> tuple[Array, ...]:

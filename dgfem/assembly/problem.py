@@ -1,6 +1,6 @@
 """A case bound to its mesh: everything that can be checked before a matrix exists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -13,9 +13,12 @@ from dgfem.assembly.supports import HeldSides, Supports
 from dgfem.case.dimension import check_dimension
 from dgfem.case.model import Case
 from dgfem.errors import InputError
+from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mesh import Mesh
-from dgfem.spaces.space import Space
+from dgfem.mesh.partition import Piece
+from dgfem.spaces.space import PieceSpace, Space
 from dgfem.spaces.tables import SideTables
+from hybridsolve.backend.base import download
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +80,18 @@ class Problem(Body):
         loads = {name: Loads(given, body.space, materials, case.thickness) for name, given in case.named_loads.items()}
         check_held(body.space, body.supports)
         return cls(case, body.space, materials, body.penalty, body.supports, body.held_sides, loads)
+
+    def on(self, piece: Piece) -> "Problem":
+        """Return the problem on a piece of the mesh. Away from the cut, its equations are the same."""
+        whole = self.space
+        space = PieceSpace(
+            piece.mesh(), whole.degree, whole.continuous, revolved=whole.revolved, whole=whole, cells=piece.cells
+        )
+        materials, supports = replace(self.materials, index=self.materials.index[piece.cells]), self.supports.on(piece)
+        loads = {name: each.on(piece, space, materials) for name, each in self.loads.items()}
+        return Problem(self.case, space, materials, self.penalty, supports, supports.batches(SideTables(space)), loads)
+
+    def displacement(self, x: Array) -> Array:
+        """Return the displacement's unknowns on the host: a solution, plus what strong supports prescribe."""
+        nodal = download(x).reshape(-1, self.space.components)
+        return (nodal + self.eliminated.vector(len(nodal)) if self.eliminated else nodal).ravel()

@@ -1,6 +1,7 @@
 """What the supports hold on each facet."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from dgfem.case.model import Case
 from dgfem.errors import InputError, Key, point_text
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mesh import Places
+from dgfem.mesh.partition import Piece
 from dgfem.spaces.space import Space
 from dgfem.spaces.tables import SidePoints, SideTables
 
@@ -94,6 +96,12 @@ class Supports:
                     raise InputError("a point or an edge has no normal; give x, y or z", key)
                 self.holds.append(Hold(index, axis, value, places, key, components))
         self.sides = np.unique(np.concatenate([np.empty(0, np.int64), *(hold.places.sides for hold in self.holds)]))
+
+    def on(self, piece: Piece) -> "Supports":
+        kept, holds = copy(self), [replace(hold, places=piece.places_among(hold.places)) for hold in self.holds]
+        kept.holds = [hold for hold in holds if hold.places.sides.size or hold.vertices.size]
+        kept.sides = piece.sides_among(self.sides)
+        return kept
 
     @property
     def all_zero(self) -> bool:

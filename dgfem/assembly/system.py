@@ -1,7 +1,5 @@
 """The linear system of a problem, on one device."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy.sparse
 
@@ -11,7 +9,7 @@ from dgfem.assembly.problem import Problem
 from dgfem.assembly.stiffness import Stiffness
 from dgfem.assembly.supports import HeldSides
 from dgfem.mesh.cell_types import Array
-from hybridsolve.backend.base import Backend, download
+from hybridsolve.backend.base import Backend
 from hybridsolve.backend.vectors import add_rows, take_rows
 
 
@@ -57,22 +55,24 @@ class System(Stiffness):
         values = values if self.problem.space.continuous else twin.by_cell(values)
         return self.free.project(self.backend.upload(values.ravel()))
 
-    def displacement(self, x: Array) -> Array:
-        """Return the displacement's unknowns on the host."""
-        nodal = download(x).reshape(-1, self.problem.space.mesh.dimension)
-        if eliminated := self.problem.eliminated:
-            nodal = nodal + eliminated.vector(len(nodal))
-        return nodal.ravel()
+    def reactions(self, name: str, x: Array, counted: tuple[Array, Array] | None = None) -> Array:
+        """Return the (support, axis) forces on the body in a load case, per unit thickness.
 
-    def support_forces(self, name: str, displacement: Array) -> Iterator[tuple[int, Array]]:
-        """Yield shares of the force that each support puts on the body in a load case, per unit thickness."""
-        if eliminated := self.problem.eliminated:
-            forces = self.held_rows @ displacement - self.held_loads[name]
-            yield from eliminated.shares(forces.reshape(eliminated.values.shape))
-        by_cell = self.problem.space.by_cell(displacement)
+        `counted` marks the cells and the nodes whose forces are summed, if not all are.
+        """
+        problem, displacement = self.problem, self.problem.displacement(x)
+        totals, shares = np.zeros((len(problem.supports.names), problem.space.components)), []
+        if eliminated := problem.eliminated:
+            forces = (self.held_rows @ displacement - self.held_loads[name]).reshape(eliminated.values.shape)
+            shares += list(eliminated.shares(forces * counted[1][eliminated.nodes, None] if counted else forces))
+        by_cell = problem.space.by_cell(displacement)
         for held, form in self.weak_supports():
             forces = form.forces(by_cell[form.at.cells].reshape(len(held.sides), -1), held.prescribed)
-            yield from held.shares(forces - self._carried(name, held, form))
+            forces -= self._carried(name, held, form)
+            shares += held.shares(forces * counted[0][form.at.cells, None, None] if counted else forces)
+        for support, force in shares:
+            totals[support] += force
+        return totals
 
     def _carried(self, name: str, held: HeldSides, form: FacetForm) -> Array:
         """Return the surface loads and the thermal tractions that go straight into a weak support."""

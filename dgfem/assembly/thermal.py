@@ -14,6 +14,7 @@ from dgfem.case.model import Load
 from dgfem.errors import InputError, Key
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mapping import inverse
+from dgfem.mesh.partition import Piece
 from dgfem.spaces.space import Space
 from dgfem.spaces.tables import CellPoints, SidePoints, cell_quadrature
 
@@ -37,6 +38,11 @@ class Heating:
                 raise InputError(message, (*key, load.kind))
             self._terms.append((load.temperature_change or 0.0, heated, (*key, load.kind)))
         self._expansion = np.nan_to_num(materials.expansion)
+
+    def on(self, piece: Piece, space: Space, materials: Materials) -> "Heating":
+        kept = Heating(space, materials, [])
+        kept._terms = [(value, heated[piece.cells], key) for value, heated, key in self._terms]
+        return kept
 
     def strain(self, cells: Array, points: Array) -> Array:
         """Return the (cell, point, 6) engineering strain at (cell, point, axis) places."""

@@ -1,17 +1,14 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dgfem.errors import InputError, SolveFailure
+from dgfem.cli.endings import reporting_errors, reporting_together
+from dgfem.errors import SolveFailure
 from hybridsolve.settings import Device
-
-BAD_INPUT, SOLVE_FAILED = 2, 3
 
 app = typer.Typer(
     help="Interior-penalty DG elasticity and eigenproblems on the CPU and the GPU.",
@@ -29,15 +26,6 @@ Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The result folder
 DeviceOption = Annotated[Device, typer.Option(help="Where to assemble and solve; auto goes by size.")]
 
 
-@contextmanager
-def _reporting_errors() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, SolveFailure) as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else SOLVE_FAILED) from None
-
-
 def _report(warnings: list[str], summary: str) -> None:
     for warning in warnings:
         typer.echo(f"warning: {warning}", err=True)
@@ -52,9 +40,10 @@ def run(case: CaseFile, out: Out = None, overrides: Overrides = None, device: De
     from dgfem.pipeline import execute
 
     out = out or case.parent / f"{case.stem}.out"
-    with _reporting_errors(), showing_progress() as listener:
-        result = execute(case, out, device, overrides or (), listener)
-    _report(result.warnings, result_summary(result, out))
+    with reporting_together() as team:
+        with showing_progress() as listener:
+            result = execute(case, out, device, overrides or (), listener, team)
+        _report(result.warnings, result_summary(result, out))
 
 
 @app.command()
@@ -75,9 +64,9 @@ def study(
     from dgfem.study.running import finish_study, run_study
 
     out = out or case.parent / f"{case.stem}.out"
-    with _reporting_errors():
+    with reporting_together() as team:
         with showing_progress() as listener:
-            outcome = run_study(case, out, device, variations or (), overrides or (), resume, listener)
+            outcome = run_study(case, out, device, variations or (), overrides or (), resume, listener, team)
             listener("plots", "")
             plots = finish_study(outcome, out)
         typer.echo(study_summary(outcome, plots, out))
@@ -124,10 +113,11 @@ def _on_matrices(
     from dgfem.matrix_pipeline import Job
 
     out = out or first.parent / f"{Path(first.name.removesuffix('.gz')).stem}.out"
-    with _reporting_errors(), showing_progress() as listener:
-        job = Job(first, second, out, device, overrides or (), listener)
-        result = job.eig() if command == "eig" else job.solve()
-    _report(result.warnings, matrix_summary(result, out))
+    with reporting_together() as team:
+        with showing_progress() as listener:
+            job = Job(first, second, out, device, overrides or (), listener, team)
+            result = job.eig() if command == "eig" else job.solve()
+        _report(result.warnings, matrix_summary(result, out))
 
 
 @app.command()
@@ -139,7 +129,7 @@ def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "a
     from dgfem.case.loading import dump_case, load_case
     from dgfem.cli.summary import plan_summary
 
-    with _reporting_errors():
+    with reporting_errors():
         resolved, source = load_case(case, overrides or ())
         with source.placing_errors():
             plan = prepare(resolved, source, device, Stages())
@@ -157,7 +147,7 @@ def mesh(
     """Say what a mesh holds: cells, regions, boundaries, size and quality."""
     from dgfem.cli.mesh_report import describe_mesh, mesh_text
 
-    with _reporting_errors():
+    with reporting_errors():
         report = describe_mesh(file)
     _report(report["warnings"], json.dumps(report, indent=2) if as_json else mesh_text(report))
 
@@ -184,7 +174,7 @@ def view(
     from dgfem.pictures import launch
     from dgfem.pictures.request import Options, Subject
 
-    with _reporting_errors():
+    with reporting_errors():
         options = Options.parse(field, scale, cut, limits, viewpoint, size, zoom)
         launch.view(Subject.read(folder, load_case), options, png, html)
     for path in filter(None, (png, html)):
@@ -199,7 +189,7 @@ def example(
     """List the shipped cases, or copy one with its mesh."""
     from dgfem.cli.examples import copy_example, list_examples
 
-    with _reporting_errors():
+    with reporting_errors():
         typer.echo(
             list_examples() if name is None else "\n".join(f"wrote {path}" for path in copy_example(name, folder))
         )

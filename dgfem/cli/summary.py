@@ -37,9 +37,10 @@ def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path
         how += "" if solver.factorization else f" with preconditioner {solver.preconditioner}"
         how += f", {solver.iterations:,} iterations"
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.timings.items() if stage != "total")
+    place = f"{result.ranks} CPU ranks" if result.ranks else f"the {result.device.upper()}"
     asked = {"condition number": solver.condition_number, "critical penalty": solver.critical_penalty}
     rows = [
-        ("problem", f"{problem}, {result.unknowns:,} unknowns, on the {result.device.upper()}"),
+        ("problem", f"{problem}, {result.unknowns:,} unknowns, on {place}"),
         ("solver", f"{how}; residual {solver.residual:.1e}, {STOPS[solver.reason]}"),
         *_solver_rows(solver),
         ("time", f"{result.timings['total']:.2f} s ({stages})"),

@@ -4,7 +4,7 @@ Unknown `node * components + component` belongs to a node. The discontinuous spa
 cell as wide as the widest; a triangle among quadrilaterals ends in *padding* nodes, which are held at zero.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -125,6 +125,25 @@ class Space:
         if self.degree == 1:
             return self.mesh.cells, len(self.mesh.points)
         return shared_nodes(self.mesh.cells, self.mesh.by_type(), self.degree)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PieceSpace(Space):
+    """A space on some `cells` of another's mesh. It takes the other's rules, so that both integrate alike."""
+
+    whole: Space
+    cells: Array
+
+    @cached_property
+    def axis_width(self) -> float:
+        return self.whole.axis_width
+
+    @cached_property
+    def kinds(self) -> tuple[list[tuple[CellType, int]], Array]:
+        kinds, kind_index = (
+            self.whole if self.degree == self.whole.degree else replace(self.whole, degree=self.degree)
+        ).kinds
+        return kinds, kind_index[self.cells]
 
 
 def _map_degrees(mesh: Mesh, cell_type: CellType, cells: Array) -> Array:

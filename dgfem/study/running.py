@@ -1,18 +1,21 @@
 """The whole study: runs in an order that lets them share work, each saved as it ends, and then the plots."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dgfem.analysis.progress import Listener, Stages
+from dgfem.case.loading import Source
 from dgfem.case.model import Case
 from dgfem.errors import InputError, SolveFailure, UnstablePenalty
 from dgfem.results import folder
 from dgfem.study.axes import add_rates
-from dgfem.study.plan import plan_study
+from dgfem.study.plan import Run, plan_study
 from dgfem.study.rows import RECORD, Row, earlier_rows, thinned, write_rows
 from dgfem.study.workbench import Workbench, family_key, time_cells
+from hybridsolve.backend.choice import take_gpu
 from hybridsolve.backend.loading import warm_clock
+from hybridsolve.distributed.team import Team
 from hybridsolve.errors import SolveError
 from hybridsolve.settings import Device
 
@@ -23,6 +26,16 @@ class Outcome:
     resumed: int
 
 
+@dataclass(frozen=True)
+class _Report:
+    """A finished run. `refusal` is its error with the place in the file."""
+
+    index: int
+    row: Row
+    resumed: bool = False
+    refusal: str = ""
+
+
 def run_study(
     path: Path,
     out: Path,
@@ -31,51 +44,68 @@ def run_study(
     overrides: Sequence[str] = (),
     resume: bool = True,
     listener: Listener = lambda stage, detail: None,
+    team: Team | None = None,
 ) -> Outcome:
     """Write the table as it grows. An earlier study stays as it was while every run of this one is refused."""
     runs, source = plan_study(path, variations, overrides)
     folder.check_writable(out)
-    earlier, resumed = earlier_rows(out) if resume else {}, 0
-    rows: dict[int, Row] = {}
-    families: dict[str, dict[int, Case]] = {}
-    refusal = ""
-    for index, run in enumerate(runs):
-        if isinstance(run.case, Case):
-            families.setdefault(family_key(run.case), {})[index] = run.case
-        else:
-            rows[index] = Row(run.values, _status(run.case))
+    earlier = earlier_rows(out) if resume else {}
+    rows = {
+        index: Row(run.values, _status(run.case)) for index, run in enumerate(runs) if not isinstance(run.case, Case)
+    }
+    queue = {index: run for index, run in enumerate(runs) if index not in rows}
 
     def tell(stage: str, detail: str) -> None:
         listener(stage, f"run {len(rows) + 1} of {len(runs)}" + f", {detail}" * bool(detail))
 
-    for cases in families.values():
-        bench = Workbench(list(cases.values()), source, device)
-        for index, case in cases.items():
-            row, stages = Row(runs[index].values), Stages(tell, clock=warm_clock)
-            try:
-                with source.placing_errors():
-                    plan = bench.prepare(case, stages)
-                    if (fingerprint := bench.fingerprint(plan)) in earlier:
-                        rows[index], resumed = replace(earlier.pop(fingerprint), values=row.values), resumed + 1
-                        continue
-                    bench.measure(plan, row, stages)
-                row.numbers, row.fingerprint = row.numbers | time_cells(stages), fingerprint
-            except (InputError, SolveFailure) as error:
-                row.status = _status(error)
-                refusal = refusal or str(error)
-                if isinstance(error.__cause__, SolveError):
-                    row.history, row.fingerprint = thinned(error.__cause__.history), fingerprint
-            except MemoryError:
-                row.status = "failed: the run ran out of memory"
-            rows[index] = row
-            if not row.status.startswith("refused"):
-                with folder.staging(out, index=RECORD) as stage:
-                    write_rows(stage, [rows[place] for place in sorted(rows)], list(earlier.values()))
+    if team:
+        earlier, own = team.from_first(earlier), dict(list(queue.items())[team.rank :: team.size])
+        if device != "cpu":
+            take_gpu(team.local_rank)
+        reports = team.collect(_reports(own, source, device, earlier, tell), len(queue))
+    else:
+        reports = _reports(queue, source, device, earlier, tell)
+    resumed, refusal = 0, ""
+    for report in reports:
+        rows[report.index], resumed, refusal = report.row, resumed + report.resumed, refusal or report.refusal
+        if report.resumed:
+            earlier.pop(report.row.fingerprint or "", None)
+        elif not report.row.status.startswith("refused"):
+            with folder.staging(out, index=RECORD) as stage:
+                write_rows(stage, [rows[place] for place in sorted(rows)], list(earlier.values()))
     ordered = [rows[index] for index in range(len(runs))]
     if all(row.status.startswith("refused") for row in ordered):
         raise InputError(refusal)
     add_rates(ordered)
     return Outcome(ordered, resumed)
+
+
+def _reports(
+    runs: dict[int, Run], source: Source, device: Device, earlier: dict[str, Row], tell: Listener
+) -> Iterator[_Report]:
+    families: dict[str, dict[int, Case]] = {}
+    for index, run in runs.items():
+        assert isinstance(run.case, Case)
+        families.setdefault(family_key(run.case), {})[index] = run.case
+    for cases in families.values():
+        bench = Workbench(list(cases.values()), source, device)
+        for index, case in cases.items():
+            row, stages, refusal = Row(runs[index].values), Stages(tell, clock=warm_clock), ""
+            try:
+                with source.placing_errors():
+                    plan = bench.prepare(case, stages)
+                    if (fingerprint := bench.fingerprint(plan)) in earlier:
+                        yield _Report(index, replace(earlier[fingerprint], values=row.values), resumed=True)
+                        continue
+                    bench.measure(plan, row, stages)
+                row.numbers, row.fingerprint = row.numbers | time_cells(stages), fingerprint
+            except (InputError, SolveFailure) as error:
+                row.status, refusal = _status(error), str(error)
+                if isinstance(error.__cause__, SolveError):
+                    row.history, row.fingerprint = thinned(error.__cause__.history), fingerprint
+            except MemoryError:
+                row.status = "failed: the run ran out of memory"
+            yield _Report(index, row, refusal=refusal)
 
 
 def finish_study(outcome: Outcome, out: Path) -> list[str]:

@@ -30,7 +30,7 @@ from dgfem.study.rows import Row, thinned
 from dgfem.version import __version__
 from hybridsolve.backend.base import download
 from hybridsolve.settings import Device
-from hybridsolve.solver import worst
+from hybridsolve.solution import worst
 
 FAMILY_MATRICES = 3
 """The two of a penalty family, and room to spare."""
@@ -40,7 +40,7 @@ def family_key(case: Case) -> str:
     """Cases with the same key differ at most in the penalty's strength and in how they are solved."""
     free = {"solver": True, "output": True, "study": True, "discretization": {"penalty", "penalty_factor"}}
     automatic = case.discretization.penalty == "auto"
-    return f"{automatic} {case.solver.device_memory} {case.model_dump(exclude=free)}"  # type: ignore[arg-type]
+    return f"{automatic} {case.solver.method == 'petsc'} {case.solver.device_memory} {case.model_dump(exclude=free)}"  # type: ignore[arg-type]
 
 
 class Workbench:
@@ -100,9 +100,9 @@ class Workbench:
             row.numbers |= _solver_cells(system, SolverReport.of_solution(solution), stages)
             row.numbers["format"] = solution.settings.format
             for name, each in solutions.items():
-                response, prefix = Response(system, name, each.x), f"{name}." * bool(problem.case.load_cases)
+                response, prefix = Response(problem, name, each.x), f"{name}." * bool(problem.case.load_cases)
                 if self._family and not self._errors:
-                    self._errors = response.nearby_errors()
+                    self._errors = response.nearby_errors(system)
                 row.numbers |= {f"{norm}_error": error for norm, error in (response.errors(self._errors) or {}).items()}
                 row.numbers |= {prefix + column: value for column, value in _response_cells(response, plan).items()}
             row.numbers["warnings"] = "; ".join(problem.space.mesh.warnings + static_warnings(problem, solutions))

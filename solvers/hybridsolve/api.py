@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.sparse.linalg import LinearOperator
 
 from hybridsolve import inverses, spectrum
-from hybridsolve.backend.base import download
+from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.choice import choose_backend
 from hybridsolve.backend.kernel import Array
 from hybridsolve.eigen.pencil import Pencil, checked_rank
@@ -19,7 +19,8 @@ from hybridsolve.factoring import Analysis, solve_columns
 from hybridsolve.inputs import BYTES_PER_ENTRY, load_columns, placed, square_rows, structure_of, uploaded
 from hybridsolve.krylov.monitor import Progress
 from hybridsolve.settings import DIRECT_METHODS, Device, EigenSettings, Preconditioner, Settings
-from hybridsolve.solver import Solution, Solver
+from hybridsolve.solution import Solution
+from hybridsolve.solver import Solver
 
 
 def solve(
@@ -27,7 +28,7 @@ def solve(
     b: Array,
     settings: Settings | None = None,
     *,
-    device: Device = "auto",
+    device: Device | Backend = "auto",
     block_size: int | None = None,
     near_null: Array | None = None,
     prolongations: Sequence[Any] = (),
@@ -81,6 +82,8 @@ def preconditioner(
     settings = settings if isinstance(settings, Settings) else Settings(preconditioner=settings)
     if settings.method in (*DIRECT_METHODS, "schur"):
         raise SettingsError(f"method '{settings.method}' is direct and has no preconditioner; leave the method out")
+    if settings.method == "petsc":
+        raise SettingsError("method 'petsc' keeps its preconditioner to itself; leave the method out")
     with placed(matrix, settings, device, block_size, near_null, prolongations) as (on_device, structure):
         inverses.check_settings(settings, structure.symmetric, bool(structure.coarse_spaces), False)
         if settings.preconditioner == "auto":
@@ -100,7 +103,7 @@ def preconditioner(
 def condition_number(
     matrix: Any,
     *,
-    device: Device = "auto",
+    device: Device | Backend = "auto",
     block_size: int | None = None,
     near_null: Array | None = None,
     prolongations: Sequence[Any] = (),
@@ -117,7 +120,7 @@ def eig(
     eigen: EigenSettings | None = None,
     settings: Settings | None = None,
     *,
-    device: Device = "auto",
+    device: Device | Backend = "auto",
     block_size: int = 1,
     near_null: Array | None = None,
     prolongations: Sequence[Any] = (),

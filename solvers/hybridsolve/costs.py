@@ -95,8 +95,8 @@ class Costs:
 
     def sparse(self, use: Use) -> float:
         """Analyse, and return the time of a block-sparse factor; infinity if it does not fit."""
-        analysis = analyze(*self._shape)
-        if analysis.peak_bytes(use.sides) + use.reserved_bytes > self._matrix.backend.available_bytes():
+        analysis, backend = analyze(*self._shape), self._matrix.backend
+        if analysis.peak_bytes(use.sides) // backend.ranks + use.reserved_bytes > backend.available_bytes():
             return math.inf
         return self._seconds(analysis.operations, analysis.entries, use)
 

@@ -9,6 +9,7 @@ from hybridsolve.backend.base import byte_text
 from hybridsolve.backend.kernel import Array
 from hybridsolve.costs import Costs, Use
 from hybridsolve.direct.plan import FactorPlan
+from hybridsolve.distributed.rows import subspace_on_rows
 from hybridsolve.eigen import buckling, lobpcg, subspace
 from hybridsolve.eigen.pairs import buckling_pairs, eigenpairs
 from hybridsolve.eigen.pencil import Pencil
@@ -106,6 +107,8 @@ class EigenSolver:
             return self._subspace()
         if method == "lobpcg" or settings.preconditioner != "auto":
             return self._lobpcg(lambda steps: False)
+        if self._pencil.backend.team and self._subspace_seconds < math.inf:  # ranks cannot share LOBPCG
+            return self._subspace()
         typical = TYPICAL_STEPS["lobpcg"]
         expected = self._lobpcg_seconds(typical * (30 if self._structure.defeats_aggregation else 1))
         hopeful = self._costs.guess(self._use) + self._dense_seconds
@@ -153,7 +156,8 @@ class EigenSolver:
         if settings.method == "auto":
             settings = replace(settings, method=self._factoring[0])
         watch = Watch(eigen, settings.max_iterations or 0, self._progress)
-        block = subspace.subspace(
+        iterate = subspace_on_rows if self._pencil.backend.team else subspace.subspace
+        block = iterate(
             self._pencil, lambda matrix, columns: self._inverse(matrix, settings, subspace.WORK_BLOCKS * columns), watch
         )
         return self._answer(eigenpairs(self._pencil, block, eigen.count), watch, eigen, settings)

@@ -10,12 +10,13 @@ from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array
 from hybridsolve.direct.portrait import draw_portrait
 from hybridsolve.errors import SettingsError, SolveError, Stop
-from hybridsolve.factors import Inertia, layout_of, sides_of
+from hybridsolve.factors import layout_of, sides_of
 from hybridsolve.inputs import load_columns, square_rows, uploaded
 from hybridsolve.inverses import Structure, check_settings
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.settings import DIRECT_METHODS, Settings
-from hybridsolve.solver import Solution, Solver, worst
+from hybridsolve.solution import Inertia, Solution, worst
+from hybridsolve.solver import Solver
 
 
 class Factorization:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-from hybridsolve.backend.base import byte_text
+from hybridsolve.backend.base import Backend, byte_text
 from hybridsolve.backend.kernel import Array
 from hybridsolve.direct.analysis import Analysis, Coordinates, analyze
 from hybridsolve.direct.band_cholesky import BandCholesky
@@ -14,22 +13,18 @@ from hybridsolve.direct.multifrontal import Multifrontal
 from hybridsolve.direct.pivot_kernels import DEFINITE, GENERAL, SYMMETRIC, VANISHED
 from hybridsolve.direct.plan import FactorPlan
 from hybridsolve.direct.tile_store import store_kind
+from hybridsolve.distributed.band import SharedBand
+from hybridsolve.distributed.fronts import SharedFronts
 from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.krylov.monitor import Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.settings import Method, Ordering
+from hybridsolve.solution import Inertia
 
 KINDS = {"cholesky": DEFINITE, "bordered_cholesky": DEFINITE, "ldlt": SYMMETRIC, "lu": GENERAL}
 PIVOT_FLOORS = (VANISHED, 1e-6, 1e-4)
 """Tried in turn. A higher floor changes the matrix more, but lets the factor's entries grow less."""
-
-
-class Inertia(NamedTuple):
-    """How many eigenvalues have each sign. None is zero: a singular matrix has no factor."""
-
-    positive: int
-    negative: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +79,14 @@ def factorize(
 
 
 def _band_factor(matrix: BlockMatrix, layout: BandLayout, reserved_bytes: int, progress: Progress | None) -> Factor:
-    plan, store = layout.plan(), store_kind(matrix.backend, layout, reserved_bytes)(matrix.backend, layout)
-    band = BandCholesky(matrix, layout, store, _telling(plan, progress))
+    plan, backend = layout.plan(), matrix.backend
+    band: BandCholesky | SharedBand
+    if backend.team:
+        _check_room(backend, plan, "band_cholesky", reserved_bytes)
+        band = SharedBand(matrix, layout, backend.team, _telling(plan, progress))
+    else:
+        store = store_kind(backend, layout, reserved_bytes)(backend, layout)
+        band = BandCholesky(matrix, layout, store, _telling(plan, progress))
     if (pivots := band.pivots()) is None or (pivots < SUSPECT_PIVOT * matrix.row_sums).any():
         check_regular(matrix, band)
     return Factor(band, plan, Inertia(matrix.shape[0], 0))
@@ -100,15 +101,11 @@ def _sparse_factor(
     progress: Progress | None,
 ) -> Factor:
     plan, backend, size = analysis.plan(sides_of(method)), matrix.backend, matrix.shape[0]
-    if (needed := plan.bytes + reserved_bytes) > (room := backend.available_bytes()):
-        raise SettingsError(
-            f"'{method}' with ordering '{plan.ordering}' needs {byte_text(needed)} of "
-            f"{'GPU ' * (backend.name == 'gpu')}memory, and {byte_text(room)} is free; choose an iterative method"
-            + " or nested_dissection"
-            * (plan.ordering != "nested_dissection")
-        )
+    _check_room(backend, plan, method, reserved_bytes)
     for floor in floors:
-        factor = Multifrontal(matrix, analysis, KINDS[method], floor, _telling(plan, progress))
+        factor = (SharedFronts if backend.team else Multifrontal)(
+            matrix, analysis, KINDS[method], floor, _telling(plan, progress)
+        )
         if KINDS[method] == DEFINITE:
             check_definite(matrix, factor)
             return Factor(factor, plan, Inertia(size, 0))
@@ -123,6 +120,17 @@ def _sparse_factor(
         f"the factors of '{method}' are too inexact to refine: the matrix is nearly singular, or needs pivots from "
         f"outside its diagonal blocks; try {'lu' if method == 'ldlt' else 'gmres'} or another ordering",
     )
+
+
+def _check_room(backend: Backend, plan: FactorPlan, method: Method, reserved_bytes: int) -> None:
+    if (needed := plan.bytes // backend.ranks + reserved_bytes) > (room := backend.available_bytes()):
+        raise SettingsError(
+            f"'{method}' with ordering '{plan.ordering}' needs {byte_text(needed)} of "
+            f"{'GPU ' * (backend.name == 'gpu')}memory{' on each rank' * (backend.ranks > 1)}, "
+            f"and {byte_text(room)} is free; choose an iterative method"
+            + " or nested_dissection"
+            * (plan.ordering != "nested_dissection")
+        )
 
 
 def _telling(plan: FactorPlan, progress: Progress | None) -> Callable[[float], None]:

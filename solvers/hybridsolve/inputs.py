@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from hybridsolve.backend.base import Backend, download
-from hybridsolve.backend.choice import choose_backend
+from hybridsolve.backend.choice import choose_backend, device_for
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import dot, noise
 from hybridsolve.errors import SettingsError
@@ -28,7 +28,7 @@ BYTES_PER_ENTRY = 40
 def placed(
     matrix: Any,
     settings: Settings,
-    device: Device,
+    device: Device | Backend,
     block_size: int | None,
     near_null: Array | None,
     prolongations: Sequence[Any],
@@ -38,7 +38,7 @@ def placed(
     rows = square_rows(matrix, "matrix", 1 if block_size is None else block_size)
     if block_size is None:
         block_size = 1 if len(prolongations) else _block_size(rows, coordinates)
-    backend = choose_backend(device, rows.nnz, BYTES_PER_ENTRY * rows.nnz, settings.device_memory)
+    backend = choose_backend(device_for(settings, device), rows.nnz, BYTES_PER_ENTRY * rows.nnz, settings.device_memory)
     with backend.capped(settings.device_memory):
         on_device = uploaded(backend, rows, "matrix", block_size)
         yield on_device, replace(structure_of(on_device, near_null, prolongations, coordinates), may_be_indefinite=True)

@@ -8,8 +8,10 @@ from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import norm
 from hybridsolve.costs import Costs, Use
 from hybridsolve.direct.analysis import Coordinates
+from hybridsolve.distributed.petsc import PetscOnWhole, missing_petsc
 from hybridsolve.errors import SettingsError
 from hybridsolve.factors import factorize
+from hybridsolve.krylov.monitor import Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.preconditioners.ainv import ApproximateInverse
 from hybridsolve.preconditioners.ilut import IncompleteLU
@@ -57,6 +59,12 @@ def check_settings(settings: Settings, symmetric: bool, has_coarse_spaces: bool,
         raise SettingsError(f"method '{settings.method}' is direct and takes no preconditioner; leave that out")
     if settings.method == "band_cholesky" and settings.ordering not in BAND_ORDERINGS:
         raise SettingsError(f"ordering '{settings.ordering}' gives no band; leave it out, or choose method 'cholesky'")
+    if settings.method == "petsc" and (reason := missing_petsc()):
+        raise SettingsError(f"method 'petsc' was asked for, but {reason}; install it, or choose another method")
+    if settings.method == "petsc" and settings.preconditioner in ("ainv", "ilut"):
+        raise SettingsError(
+            f"method 'petsc' has no '{settings.preconditioner}'; choose multilevel, amg or block_jacobi"
+        )
     if settings.preconditioner == "multilevel" and not has_coarse_spaces:
         raise SettingsError("preconditioner 'multilevel' needs coarse spaces; give prolongations, or choose 'amg'")
     if settings.ordering == "sweep" and not has_coordinates:
@@ -90,6 +98,17 @@ def preconditioner(
     if stiffening:
         spaces = [_stiffened(space, matrix, stiffening) for space in spaces]
     return multigrid(matrix, definite, near_null, spaces, factor)
+
+
+def petsc_solver(
+    matrix: BlockMatrix, settings: Settings, structure: Structure, progress: Progress | None
+) -> PetscOnWhole:
+    multilevel = structure.coarse_spaces if settings.preconditioner == "multilevel" else None
+    spaces, near_null = multilevel() if multilevel else ([], structure.near_null())
+    matrices, prolongations = [matrix], [space.prolongation for space in spaces]
+    for space in spaces:
+        matrices.append(space.matrix or space.prolongation.transposed() @ (matrices[-1] @ space.prolongation))
+    return PetscOnWhole(matrices, prolongations, near_null, settings, structure.symmetric, progress)
 
 
 def _stiffened(space: CoarseSpace, finest: BlockMatrix, share: float) -> CoarseSpace:

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 Device = Literal["auto", "cpu", "gpu"]
 Method = Literal[
-    "auto", "cg", "gmres", "bicgstab", "band_cholesky", "bordered_cholesky", "cholesky", "ldlt", "lu", "schur"
+    "auto", "cg", "gmres", "bicgstab", "band_cholesky", "bordered_cholesky", "cholesky", "ldlt", "lu", "schur", "petsc"
 ]
 Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "ainv", "ilut", "amg", "multilevel"]
 Format = Literal["auto", "csr", "coo", "bsr", "ell", "hyb", "dense"]

@@ -1,8 +1,8 @@
 """Setting a solve up, what `auto` chooses, and running it to a verdict."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,18 +11,19 @@ from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import combine, noise, norm
 from hybridsolve.costs import Costs, Use
-from hybridsolve.direct.plan import FactorPlan
+from hybridsolve.distributed.petsc import PetscOnWhole
 from hybridsolve.errors import SolveError, Stop
-from hybridsolve.factors import Factor, Inertia, factorize
-from hybridsolve.inverses import Structure, check_settings, preconditioner
+from hybridsolve.factors import Factor, factorize
+from hybridsolve.inverses import Structure, check_settings, petsc_solver, preconditioner
 from hybridsolve.krylov.bicgstab import bicgstab
 from hybridsolve.krylov.cg import cg
 from hybridsolve.krylov.gmres import gmres
-from hybridsolve.krylov.monitor import Monitor, Progress
+from hybridsolve.krylov.monitor import DISTURBANCE_REDUCTION, PROBE_REDUCTION, Monitor, Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.formats import best_format, stored_as
 from hybridsolve.schur import Substructures, schur
-from hybridsolve.settings import CHOLESKY_METHODS, Method, Settings
+from hybridsolve.settings import CHOLESKY_METHODS, DIRECT_METHODS, Method, Settings
+from hybridsolve.solution import Solution
 
 ITERATIONS = {"cg": cg, "gmres": gmres, "bicgstab": bicgstab, "schur": schur}
 
@@ -38,38 +39,6 @@ WORK_VECTORS = 8
 COLUMNS_AT_ONCE = 32
 DISTURBANCE = 100.0
 """The residual, beside b's, of noise that a multigrid solve removes at almost no cost."""
-DISTURBANCE_REDUCTION, PROBE_REDUCTION = 1e-5, 1e-3
-"""Until CG meets negative curvature, the residual's part along a negative eigenvector never shrinks. A random residual
-of n unknowns has about n^-1/2 of its length there; once it has fallen to this share of that, there is none. A
-disturbance needs the smaller share, because the matrix has damped its part along a barely negative eigenvector."""
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """`residual` is the recomputed ||b - A x|| / ||b||; `settings` hold what `auto` chose, and `why` its reason.
-
-    `history` is the method's own estimate of that residual, at the start and after each iteration. `plan` describes
-    the factor, if there is one.
-    """
-
-    x: Array
-    reason: Stop
-    iterations: int
-    residual: float
-    settings: Settings
-    device: str
-    history: Sequence[float] = ()
-    plan: FactorPlan | None = None
-    inertia: Inertia | None = None
-    why: str | None = None
-
-
-def worst(solutions: Iterable[Solution]) -> Solution:
-    """Return the last one, with the largest residual and the most iterations of any."""
-    solutions = list(solutions)
-    iterations, poorest = max(each.iterations for each in solutions), max(solutions, key=lambda each: each.residual)
-    verdict = {name: getattr(poorest, name) for name in ("reason", "residual", "history")}
-    return replace(solutions[-1], iterations=iterations, **verdict)
 
 
 class Solver:
@@ -94,6 +63,7 @@ class Solver:
         self._factor_seconds = 0.0
         self._why: str | None = None
         self.factor: Factor | None = None
+        self._petsc: PetscOnWhole | None = None
         try:
             self._set_up(self._first_choice() if self._free_choice else settings.method)
         except SolveError as error:
@@ -109,7 +79,7 @@ class Solver:
         """Yield the solution for each vector, which may be on the host. A factor takes many in one pass."""
         changes: list[Array] = []
         for index, load in enumerate(loads):
-            if not changes and index + 1 < len(loads) and self.settings.method not in ITERATIONS:
+            if not changes and index + 1 < len(loads) and self.settings.method in DIRECT_METHODS:
                 changes = self._first_changes(loads[index : index + COLUMNS_AT_ONCE], start)
             b, solution = self.matrix.backend.upload(load, np.float64), None
             while not solution:
@@ -132,6 +102,8 @@ class Solver:
             if download(b).any():
                 raise SolveError(Stop.BREAKDOWN, "the right-hand side's norm is beyond double precision; rescale it")
             return self._solution(backend.zeros(b.size), Stop.CONVERGED, 0, 0.0, ())
+        if self._petsc:
+            return self._petsc.solve(b, start)
         x = backend.zeros(b.size) if start is None else start.copy()
         monitor = Monitor(self.matrix, b, x, self.settings.rtol, self._progress)
         reason = monitor.verdict(settled=False)
@@ -215,7 +187,7 @@ class Solver:
     def _set_up(self, method: Method) -> None:
         matrix, structure = self.matrix, self._structure
         settings = replace(self._asked, method=method if method != "auto" else "cg" if self._definite else "gmres")
-        iterative = settings.method in ITERATIONS
+        iterative = settings.method not in DIRECT_METHODS
         if not iterative:
             settings = replace(settings, preconditioner="none", max_iterations=None)
         elif settings.preconditioner == "auto":
@@ -226,6 +198,9 @@ class Solver:
         if iterative and settings.max_iterations is None:
             settings = replace(settings, max_iterations=MULTIGRID_ITERATIONS if cycles else 1000 + 10 * matrix.shape[0])
         self.settings, self._unproven = settings, self._unproven and method not in CHOLESKY_METHODS
+        if method == "petsc":
+            self._petsc = petsc_solver(matrix, settings, structure, self._progress)
+            return
         factoring = settings.ordering, structure.coordinates, self._use.reserved_bytes, self._progress
         self._product = stored_as(matrix, settings.format) if iterative else matrix
         self._inverse: Operator = matrix  # frees the one that failed
@@ -250,13 +225,7 @@ class Solver:
                 return reason
             if monitor.iterations == before:
                 raise SolveError(Stop.BREAKDOWN, f"{settings.method} broke down; try 'gmres' or 'lu'")
-        error = SolveError(
-            Stop.MAX_ITERATIONS,
-            f"{settings.method} with preconditioner '{settings.preconditioner}' did not converge: the "
-            f"relative residual is {monitor.relative_residual:.1e} after {monitor.iterations} iterations",
-        )
-        error.history = monitor.history
-        raise error
+        raise monitor.failure(settings.method, settings.preconditioner)
 
     def _refine(self, monitor: Monitor, change: Array | None) -> Stop:
         """Correct x until the backward error is rounding, or stops falling."""

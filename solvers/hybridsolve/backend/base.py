@@ -16,6 +16,16 @@ class Backend(ABC):
 
     name: Literal["cpu", "gpu"]
     xp: Any
+    team: Any = None
+    """The MPI ranks that share this backend's factors, if any do."""
+
+    @property
+    def ranks(self) -> int:
+        return int(self.team.size) if self.team else 1
+
+    def total(self, sums: Array) -> Array:
+        """Complete host sums over a vector's rows. Only a backend that shares the rows out has more to add."""
+        return sums
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
         return self.xp.empty(shape, dtype)

@@ -5,7 +5,7 @@ from functools import cache
 from hybridsolve.backend.base import Backend
 from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.errors import SettingsError
-from hybridsolve.settings import Device
+from hybridsolve.settings import Device, Settings
 
 GPU_BREAK_EVEN_ENTRIES = 10_000_000
 """A matrix with fewer stored entries is solved on the CPU before CUDA has started."""
@@ -24,8 +24,25 @@ def missing_gpu() -> str | None:
         return f"CUDA does not start ({error})"
 
 
-def choose_backend(device: Device, entries: int = 0, peak_bytes: int = 0, cap: int | None = None) -> Backend:
+def take_gpu(turn: int) -> None:
+    """Make this process use the GPU of this number, modulo those that are present."""
+    if not missing_gpu():
+        from cupy.cuda import runtime
+
+        runtime.setDevice(turn % runtime.getDeviceCount())
+
+
+def device_for(settings: Settings, device: Device | Backend) -> Device | Backend:
+    """Narrow the choice to where the method can run."""
+    if settings.method == "petsc" and device == "gpu":
+        raise SettingsError("method 'petsc' runs on the CPU; leave the device out, or choose another method")
+    return "cpu" if settings.method == "petsc" and device == "auto" else device
+
+
+def choose_backend(device: Device | Backend, entries: int = 0, peak_bytes: int = 0, cap: int | None = None) -> Backend:
     """Return the named backend; `auto` takes the GPU if there is one, the matrix is large and the work fits."""
+    if isinstance(device, Backend):
+        return device
     if device not in ("auto", "cpu", "gpu"):
         raise SettingsError(f"device is {device!r}; choose auto, cpu or gpu")
     if device == "cpu" or (device == "auto" and (entries < GPU_BREAK_EVEN_ENTRIES or missing_gpu())):

@@ -87,4 +87,4 @@ def _total(backend: Backend, sums: Array) -> Array:
     folded = backend.empty((-(-parts // span), flat.shape[1]))
     backend.launch(kernels.fold_parts, folded.size, folded, flat, flat.shape[1], parts, span)
     with np.errstate(all="ignore"):  # callers treat a sum that is not finite as a breakdown
-        return download(folded).sum(axis=0).reshape(sums.shape[1:])
+        return backend.total(download(folded).sum(axis=0)).reshape(sums.shape[1:])

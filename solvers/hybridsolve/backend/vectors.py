@@ -86,7 +86,7 @@ def dot(backend: Backend, x: Array, y: Array) -> float:
     sums = backend.empty(parts)
     backend.launch(partial_dots, parts, sums, x, y, x.size, -(-x.size // (parts * WARP)) * WARP, lanes=WARP)
     with np.errstate(all="ignore"):  # callers treat a sum that is not finite as a breakdown
-        return float(download(sums).sum())
+        return float(backend.total(download(sums).sum()))
 
 
 def norm(backend: Backend, x: Array) -> float:

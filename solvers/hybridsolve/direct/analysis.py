@@ -38,6 +38,7 @@ class Analysis:
     ordering: Ordering
     order: Array
     tree: FrontTree
+    bordered: bool
 
     @cached_property
     def operations(self) -> float:
@@ -85,7 +86,7 @@ def analyze(
                 order = with_border(graph, parallel_sections(graph), chosen, points)
             else:
                 order = order_of(graph, chosen, points)
-            return Analysis(backend, chosen, order, FrontTree.of(graph, order, block))
+            return Analysis(backend, chosen, order, FrontTree.of(graph, order, block), bordered)
 
         points = None
         if chosen in ("sweep", "nested_dissection") and (coordinates or ordering == "auto"):

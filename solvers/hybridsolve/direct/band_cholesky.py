@@ -40,7 +40,7 @@ class BandCholesky:
                 statuses = factor_on_queues(matrix, layout, store, progress)
             finally:
                 self.backend.synchronize()  # no transfer may outlive the memory of a failed factor
-        _check_pivots(statuses, layout, matrix.block[0])
+        check_pivots(statuses, layout, matrix.block[0])
 
     def apply(self, x: Array, out: Array) -> Array:
         backend, blocks, queue = self.backend, len(self.layout.order), self.backend.queue("panels")
@@ -75,7 +75,7 @@ class BandCholesky:
             queue.multiply(work.rows(first, last), 1.0, tile.rows(0, tile.width), solved, 0.0)
 
 
-def _check_pivots(statuses: Array, layout: BandLayout, block: int) -> None:
+def check_pivots(statuses: Array, layout: BandLayout, block: int) -> None:
     if (failed := np.flatnonzero(statuses)).size:
         place, within = divmod(layout.tiles[failed[0]][0] + int(statuses[failed[0]]) - 1, block)
         row = int(layout.order[place]) * block + within

@@ -122,7 +122,7 @@ def _take_tiles(
         if statuses[index]:
             fetch_add(counters, STOP, 1)
             break
-        _substitute(tile, corner)
+        divide_tile(tile, corner)
         fetch_add(counters, FINISHED, 1)
         source = -1
     return index, source
@@ -142,7 +142,7 @@ def _finished(counters: Array, index: int) -> bool:
 
 
 @compiled
-def _substitute(tile: Array, lower: Array) -> None:
+def divide_tile(tile: Array, lower: Array) -> None:
     """Set tile = tile lower^-T, four rows and one strip at a time. OpenBLAS's `dtrsm` is several times slower here."""
     height, width = tile.shape
     factors, inverse_pivots = np.zeros((width + STRIP, STRIP)), np.zeros(STRIP)

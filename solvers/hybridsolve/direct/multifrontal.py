@@ -13,7 +13,7 @@ from hybridsolve.direct import solve_kernels
 from hybridsolve.direct.analysis import Analysis
 from hybridsolve.direct.assembly_kernels import add_updates, balance_rows, diagonal_scales, place_entries
 from hybridsolve.direct.pivot_kernels import DEFINITE, GENERAL, factor_diagonal
-from hybridsolve.direct.schedule import Batch
+from hybridsolve.direct.schedule import Batch, Schedule
 from hybridsolve.direct.update_kernels import divide_rows, subtract_columns
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.orderings.graph import inverse
@@ -37,53 +37,78 @@ class Multifrontal:
         self, matrix: BlockMatrix, analysis: Analysis, kind: int, floor: float, progress: Callable[[float], None]
     ) -> None:
         self.backend, self.analysis, self.kind, self._floor = matrix.backend, analysis, kind, floor
-        backend, schedule, tree = self.backend, analysis.schedule, analysis.tree
+        backend = self.backend
         sides = [matrix, matrix.transposed()] if kind == GENERAL else [matrix]
         scales = _scales(sides, 0 if kind == DEFINITE else BALANCING_STEPS)
         self.left, self.right = scales[0], scales[-1]
-        self._panels = [backend.zeros(analysis.entries) for _ in sides]
-        places = backend.upload(inverse(tree.order)), backend.upload(tree.owners()), schedule.fronts, schedule.rows
-        for side, left, right, panels in zip(sides, scales, scales[::-1], self._panels, strict=True):
-            arguments = *side.arrays, tree.block, left, right, *places, panels
-            lanes = lanes_for(side.pattern.mean_length * tree.block)
-            backend.launch(place_entries, side.pattern.rows, *arguments, lanes=lanes)
-        self._pivots, work = backend.empty(matrix.shape[0]), [backend.empty(schedule.work_entries) for _ in sides]
-        schedule.upwards(lambda batch: self._factor(batch, work), progress)
+        self._panels = [
+            self._placed(side, left, right, analysis.tree.owners(), analysis.entries)
+            for side, left, right in zip(sides, scales, scales[::-1], strict=True)
+        ]
+        self._pivots = backend.empty(matrix.shape[0])
+        self._eliminate([backend.empty(self._schedule.work_entries) for _ in sides], progress)
         self.pivots = download(self._pivots)
         """In the factor's order. Those of L U are sizes."""
         self._unknowns, self._loads = Scratch(backend), Scratch(backend)
 
     def apply(self, x: Array, out: Array) -> Array:
-        backend, schedule, size, columns = self.backend, self.analysis.schedule, len(out), out.size // len(out)
+        backend, schedule, size, columns = self.backend, self._schedule, len(out), out.size // len(out)
         unknowns, loads = self._unknowns.shaped(out.size), self._loads.shaped(max(1, schedule.load_rows * columns))
-        order, lanes = (schedule.order, self.analysis.tree.block), column_lanes(columns)
-        backend.launch(
-            solve_kernels.scale_rows, size, unknowns, x.reshape(-1), *order, self.left, columns, 0, lanes=lanes
+        order, lanes, scale = (
+            (schedule.order, self.analysis.tree.block),
+            column_lanes(columns),
+            solve_kernels.scale_rows,
         )
-        schedule.upwards(lambda batch: self._forward(batch, unknowns, loads, columns))
+        backend.launch(scale, size, unknowns, x.reshape(-1), *order, self.left, columns, 0, lanes=lanes)
+        self._substitute_forward(unknowns, loads, columns)
         if self.kind != GENERAL:
             backend.launch(solve_kernels.apply_signs, size, unknowns, self._pivots, columns, lanes=lanes)
-        schedule.downwards(lambda batch: self._backward(batch, unknowns, columns))
-        backend.launch(
-            solve_kernels.scale_rows, size, out.reshape(-1), unknowns, *order, self.right, columns, 1, lanes=lanes
-        )
+        self._substitute_backward(unknowns, columns)
+        backend.launch(scale, size, out.reshape(-1), unknowns, *order, self.right, columns, 1, lanes=lanes)
         return out
 
+    @property
+    def _schedule(self) -> Schedule:
+        return self.analysis.schedule
+
+    def _placed(self, side: BlockMatrix, left: Array, right: Array, owners: Array, entries: int) -> Array:
+        """Return new panels that hold the scaled matrix."""
+        backend, schedule, tree = self.backend, self._schedule, self.analysis.tree
+        panels, places = backend.zeros(entries), map(backend.upload, (inverse(tree.order), owners))
+        arguments = *side.arrays, tree.block, left, right, *places, schedule.fronts, schedule.rows, panels
+        lanes = lanes_for(side.pattern.mean_length * tree.block)
+        backend.launch(place_entries, side.pattern.rows, *arguments, lanes=lanes)
+        return panels
+
+    def _eliminate(self, work: list[Array], progress: Callable[[float], None]) -> None:
+        self._schedule.upwards(lambda batch: self._factor(batch, work), progress)
+
+    def _substitute_forward(self, x: Array, loads: Array, columns: int) -> None:
+        self._schedule.upwards(lambda batch: self._forward(batch, x, loads, columns))
+
+    def _substitute_backward(self, x: Array, columns: int) -> None:
+        self._schedule.downwards(lambda batch: self._backward(batch, x, columns))
+
     def _factor(self, batch: Batch, work: list[Array]) -> None:
-        schedule, fronts, pivots = self.analysis.schedule, self.analysis.schedule.fronts, self._pivots
-        sides = list(zip(self._panels, self._panels[::-1], work, work[::-1], strict=True))
-
-        def subtract(first: int, last: int, last_target: int) -> None:
-            tile, targets, rows = (0, batch.border_tiles, batch.border_tiles)
-            if last_target:
-                tile, targets, rows = last, last_target - last, batch.height(last)
-            for panels, mirror, own_work, _ in sides:
-                arguments = fronts, first, last, last_target, panels, mirror, own_work, pivots
-                batch.launch(subtract_columns, tile, targets * rows, targets * rows * (last - first), *arguments)
-
-        for panels, _, own_work, _ in sides:
-            arguments = fronts, schedule.children, schedule.relative, panels, own_work
+        schedule = self._schedule
+        for panels, own_work in zip(self._panels, work, strict=True):
+            arguments = schedule.fronts, schedule.children, schedule.relative, panels, own_work
             batch.launch(add_updates, 0, PIECES_PER_TILE * batch.height(0), batch.height(0) ** 2, *arguments)
+        self._factor_pivots(batch, work)
+        if batch.border_tiles:
+            self._subtract(batch, work, 0, batch.tiles, 0)
+
+    def _subtract(self, batch: Batch, work: list[Array], first: int, last: int, last_target: int) -> None:
+        tile, targets, rows = (0, batch.border_tiles, batch.border_tiles)
+        if last_target:
+            tile, targets, rows = last, last_target - last, batch.height(last)
+        for panels, mirror, own_work in zip(self._panels, self._panels[::-1], work, strict=True):
+            arguments = self._schedule.fronts, first, last, last_target, panels, mirror, own_work, self._pivots
+            batch.launch(subtract_columns, tile, targets * rows, targets * rows * (last - first), *arguments)
+
+    def _factor_pivots(self, batch: Batch, work: list[Array]) -> None:
+        fronts, pivots = self._schedule.fronts, self._pivots
+        sides = list(zip(self._panels, self._panels[::-1], work, work[::-1], strict=True))
         for first in range(0, batch.tiles, PANEL_TILES):
             last = min(first + PANEL_TILES, batch.tiles)
             for tile in range(first, last):
@@ -92,14 +117,12 @@ class Multifrontal:
                     rows = batch.height(tile)
                     batch.launch(divide_rows, tile, rows, 3 * rows, fronts, tile, panels, mirror, mirror_work, pivots)
                 if tile + 1 < last:
-                    subtract(tile, tile + 1, last)
+                    self._subtract(batch, work, tile, tile + 1, last)
             if last < batch.tiles:
-                subtract(first, last, batch.tiles)
-        if batch.border_tiles:
-            subtract(0, batch.tiles, 0)
+                self._subtract(batch, work, first, last, batch.tiles)
 
     def _forward(self, batch: Batch, x: Array, loads: Array, columns: int) -> None:
-        schedule, span, across = self.analysis.schedule, SOLVE_TILES[self.backend.name], self._across(columns)
+        schedule, span, across = self._schedule, SOLVE_TILES[self.backend.name], self._across(columns)
         arguments = schedule.fronts, schedule.children, schedule.relative, x, loads, columns
         batch.launch(solve_kernels.add_loads, 0, batch.height(0), batch.height(0), *arguments)
         for first in range(0, batch.tiles, span):
@@ -109,7 +132,7 @@ class Multifrontal:
             batch.launch(solve_kernels.subtract_forward[across], first, rows, depth * rows, *shared, loads, columns)
 
     def _backward(self, batch: Batch, x: Array, columns: int) -> None:
-        schedule, span, across = self.analysis.schedule, SOLVE_TILES[self.backend.name], self._across(columns)
+        schedule, span, across = self._schedule, SOLVE_TILES[self.backend.name], self._across(columns)
         subtract, operands = solve_kernels.subtract_backward[across], (self._panels[-1], x, schedule.rows, columns)
         if batch.border_tiles:
             batch.launch(subtract, 0, batch.tiles, batch.tiles * batch.border_tiles, schedule.fronts, 0, 0, *operands)

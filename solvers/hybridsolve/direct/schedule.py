@@ -28,9 +28,8 @@ TILES_PER_THREAD, ITEMS_PER_THREAD = 100, 8
 class Batch:
     """Independent fronts, the widest first. `threads` is how many CPU threads a launch may use."""
 
-    def __init__(self, backend: Backend, members: Array, tree: FrontTree, on_host: Array, threads: int) -> None:
+    def __init__(self, backend: Backend, members: Array, pivots: Array, borders: Array, threads: int) -> None:
         self._backend, self._members, self._threads = backend, members, threads
-        pivots, borders = tree.pivots[on_host], tree.borders[on_host]
         self._counts = np.searchsorted(-pivots, -np.arange(0, pivots[0], TILE)).tolist()
         self._heights = (-(-np.maximum.accumulate(pivots + borders) // TILE))[np.subtract(self._counts, 1)].tolist()
         self.tiles, self.border_tiles = len(self._counts), -(-int(borders.max()) // TILE)
@@ -114,7 +113,13 @@ class Schedule:
         self._last: list[Batch] = []
         for stream, part in parts:
             shared = alone or stream < 0
-            batch = Batch(backend, members[start : start + part.size], tree, part, THREADS if shared else 1)
+            batch = Batch(
+                backend,
+                members[start : start + part.size],
+                tree.pivots[part],
+                tree.borders[part],
+                THREADS if shared else 1,
+            )
             (self._last if shared else self._streams.setdefault(stream, [])).append(batch)
             start += part.size
 

@@ -23,6 +23,10 @@ FLOOR_ALLOWANCE = 8.0
 LARGEST_ROUNDING_RESIDUAL = 1e-2
 """Above this relative residual, rounding has left no trustworthy digit."""
 FLOOR_REFRESH = 10.0
+DISTURBANCE_REDUCTION, PROBE_REDUCTION = 1e-5, 1e-3
+"""Until CG meets negative curvature, the residual's part along a negative eigenvector never shrinks. A random residual
+of n unknowns has about n^-1/2 of its length there; once it has fallen to this share of that, there is none. A
+disturbance needs the smaller share, because the matrix has damped its part along a barely negative eigenvector."""
 
 
 class Monitor:
@@ -86,6 +90,16 @@ class Monitor:
                 f"{self.relative_residual:.1e}",
             )
         return Stop.CONVERGED if self.relative_residual <= self._rtol else Stop.ROUNDING_LIMIT
+
+    def failure(self, method: str, preconditioner: str) -> SolveError:
+        """Return the error of an iteration that has run out of steps."""
+        error = SolveError(
+            Stop.MAX_ITERATIONS,
+            f"{method} with preconditioner '{preconditioner}' did not converge: the relative residual is "
+            f"{self.relative_residual:.1e} after {self.iterations} iterations",
+        )
+        error.history = self.history
+        return error
 
     def is_rounding(self) -> bool:
         """Say whether the last recomputed residual is what rounding x alone would leave."""

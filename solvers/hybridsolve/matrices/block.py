@@ -63,6 +63,13 @@ class BlockMatrix:
         arrays = download(self.data), download(self.pattern.indices), download(self.pattern.indptr)
         return scipy.sparse.bsr_array(arrays, shape=self.shape)
 
+    def some_rows(self, kept: Array, column_numbers: Array, columns: int) -> Any:
+        """Return the marked block rows of a host matrix in SciPy's BSR format, with the block columns renumbered."""
+        lengths = np.diff(self.pattern.indptr)
+        blocks, indptr = kept.repeat(lengths), np.r_[0, np.cumsum(lengths[kept])].astype(np.int32)
+        arrays = self.data[blocks], column_numbers[self.pattern.indices[blocks]], indptr
+        return scipy.sparse.bsr_array(arrays, shape=((len(indptr) - 1) * self.block[0], columns))
+
     @property
     def backend(self) -> Backend:
         return self.pattern.backend

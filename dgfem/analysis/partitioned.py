@@ -1,0 +1,60 @@
+"""The static analysis on MPI ranks that each assemble their own rows, for PETSc."""
+
+from dataclasses import replace
+
+from dgfem.analysis.failures import explaining_failures
+from dgfem.analysis.progress import Stages
+from dgfem.analysis.static import Reactions, Solutions, reactions_of, solve_system
+from dgfem.assembly.own_rows import OwnRows
+from dgfem.assembly.problem import Problem
+from dgfem.assembly.stability import proven_strength
+from dgfem.errors import InputError, SolveFailure
+from hybridsolve.backend.base import Backend
+from hybridsolve.distributed.petsc import PetscSolver
+from hybridsolve.errors import SolveError, Stop
+
+PATIENCE = 300
+"""After this many iterations, `auto` turns to a factorisation."""
+
+
+def solve_partitioned(problem: Problem, backend: Backend, stages: Stages) -> tuple[Solutions, Reactions]:
+    """Return the whole solutions on every rank."""
+    solver = problem.case.solver
+    may_give_up = solver.method == solver.max_iterations == "auto"
+    try:
+        return _by_petsc(problem, backend, stages, PATIENCE if may_give_up else solver.settings.max_iterations)
+    except SolveFailure as error:
+        stalled = isinstance(error.__cause__, SolveError) and error.__cause__.reason is Stop.MAX_ITERATIONS
+        if not (stalled and may_give_up):
+            raise
+    solver = solver.model_copy(update={"method": "cholesky" if problem.penalty.theta == -1 else "lu"})
+    problem = replace(problem, case=problem.case.model_copy(update={"solver": solver}))
+    try:
+        system, solutions = solve_system(problem, backend, stages)
+    except InputError as error:
+        raise SolveFailure(f"petsc stalled after {PATIENCE} iterations, and {error.args[0]}, such as petsc") from None
+    solutions = {name: replace(each, why="petsc with multilevel stalled") for name, each in solutions.items()}
+    return solutions, reactions_of(system, solutions)
+
+
+def _by_petsc(problem: Problem, backend: Backend, stages: Stages, limit: int | None) -> tuple[Solutions, Reactions]:
+    team, settings = backend.team, replace(problem.case.solver.settings, max_iterations=limit)
+    why = "the case is large, so each rank takes its own rows" if settings.method == "auto" else None
+    if settings.preconditioner == "auto":
+        settings = replace(settings, preconditioner="multilevel")
+    with stages.timing("assemble"):
+        rows = OwnRows(problem, team)
+    with explaining_failures(problem):
+        with stages.timing("setup"):
+            unproven = problem.penalty.strength <= team.each(proven_strength(rows.system)).max()
+            levels = rows.levels(settings.preconditioner == "multilevel")
+            solver = PetscSolver(team, levels, settings, problem.penalty.theta == -1, stages.detail)
+            if unproven:
+                solver.prove_definite(rows.project)
+        with stages.timing("solve"):
+            solutions, reactions = {}, {}
+            for name in problem.loads:
+                solution = solver.solve(rows.load(name), rows.start())
+                x, reactions[name] = rows.answer(name, solution.x)
+                solutions[name] = replace(solution, x=x, why=why)
+    return solutions, reactions

@@ -1,0 +1,54 @@
+"""How the ranks of an MPI run share a case."""
+
+from dataclasses import dataclass
+
+from dgfem.analysis.sizing import Size
+from dgfem.assembly.hierarchy import defeats_aggregation
+from dgfem.assembly.materials import material_laws
+from dgfem.case.model import Case
+from hybridsolve.distributed.petsc import missing_petsc
+from hybridsolve.distributed.team import Team, TeamBackend, why_alone
+from hybridsolve.settings import Device
+
+PARTITIONED_ENTRIES = 5_000_000
+"""From this many matrix entries, `auto` turns to PETSc."""
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """Either each rank has only its `own_rows`, or all have the matrix and share its factor, or rank 0 works alone."""
+
+    team: Team | None = None
+    own_rows: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case, size: Size, device: Device, team: Team | None) -> "Sharing":
+        """The ranks that have nothing to do are dismissed."""
+        if not team:
+            return cls()
+        solver, static = case.solver, not case.is_eigenproblem
+        needs_matrix = solver.condition_number or solver.critical_penalty or case.output.matrix or case.output.portrait
+        reason = why_alone(solver.settings, None if static else case.eigen.settings, device)
+        if not reason and static and solver.method == "auto" and not defeats_aggregation(material_laws(case)):
+            if size.entries < PARTITIONED_ENTRIES:
+                reason = "the case is too small to gain from more"
+            elif needs_matrix or missing_petsc():
+                reason = missing_petsc() or "the case asks about the whole matrix, which PETSc's ranks do not have"
+            else:
+                return cls(team, own_rows=True)
+        if reason:
+            return cls(warnings=(team.go_on_alone(reason),))
+        return cls(team, static and solver.method == "petsc" and not needs_matrix)
+
+    @property
+    def ranks(self) -> int | None:
+        return self.team.size if self.team else None
+
+    def end(self) -> None:
+        """What follows the solve is for rank 0."""
+        if self.team:
+            self.team.dismiss_others()
+
+    def device(self, asked: Device) -> Device | TeamBackend:
+        return TeamBackend(self.team) if self.team else asked

@@ -1,0 +1,107 @@
+"""One MPI rank's rows of a problem's system, assembled by the serial code on the rank's piece of the mesh."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dgfem.assembly.hierarchy import structure_of
+from dgfem.assembly.problem import Problem
+from dgfem.assembly.rigid_motions import rigid_motions
+from dgfem.assembly.system import System
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.partition import Piece, cell_owners
+from dgfem.spaces.space import Space
+from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.distributed.petsc import Level
+from hybridsolve.distributed.team import Team
+from hybridsolve.matrices.block import BlockMatrix
+
+
+class _Numbering:
+    """A space's nodes, numbered through the ranks in turn.
+
+    A node's *home* is its slot in the first of its cells on the lowest rank. All ranks that need the node agree on it.
+    """
+
+    def __init__(self, space: Space, piece: Piece, owners: Array, team: Team) -> None:
+        self.space, width = space, space.nodes_per_cell
+        nodes = space.cell_nodes if space.continuous else np.arange(space.node_count).reshape(-1, width)
+        last_first = np.argsort(owners, kind="stable")[::-1]
+        slots = np.empty(space.node_count + 1, np.int64)
+        slots[nodes[last_first]] = last_first[:, None] * width + np.arange(width)
+        cells, places = np.divmod(slots[:-1], width)
+        self.homes, self.is_own = piece.cells[cells] * width + places, owners[cells] == team.rank
+        self.starts = np.r_[0, np.cumsum(team.each(self.is_own.sum()))].astype(int)
+        by_home = np.zeros(len(piece.whole.cells) * width, np.int32)
+        by_home[self.homes[self.is_own]] = np.arange(*self.starts[team.rank : team.rank + 2])
+        self.numbers = team.add_up(by_home)[self.homes]
+
+    def own(self, values: Array) -> Array:
+        """Return the own rows of an (unknown, ...) array."""
+        return values[self.is_own.repeat(self.space.components)]
+
+    def rows(self, matrix: BlockMatrix, columns: "_Numbering") -> Any:
+        """Return the own rows, with the columns' numbers among all ranks."""
+        width, count = matrix.block[0] // self.space.components, columns.starts[-1] * self.space.components
+        return matrix.some_rows(self.is_own[::width], columns.numbers[::width] // width, count)
+
+
+class OwnRows:
+    """Vectors are this rank's rows, unless they are called whole. Every rank makes the same calls."""
+
+    def __init__(self, problem: Problem, team: Team) -> None:
+        self._whole, self._team = problem, team
+        owners = cell_owners(problem.space.mesh, team.size)
+        self._piece = Piece.around(problem.space.mesh, owners == team.rank)
+        self._owners = owners[self._piece.cells]
+        self.system = System(CpuBackend(), problem.on(self._piece))
+        self._nodes = self._numbering(self.system.problem.space)
+
+    def levels(self, with_coarse_spaces: bool) -> Iterator[Level]:
+        """Yield the hierarchy, once: each matrix is given up as its rows are taken."""
+        system, nodes, structure = self.system, self._nodes, structure_of(self.system)
+        assert structure.coarse_spaces
+        spaces, modes = structure.coarse_spaces() if with_coarse_spaces else ([], structure.near_null())
+        matrices = [system.matrix, *(space.matrix for space in spaces if space.matrix)]
+        prolongations = [space.prolongation for space in spaces]
+        del system.matrix, system.cell_blocks, spaces
+        system.coarse_spaces = None
+        while prolongations:
+            finer = nodes
+            nodes = self._numbering(replace(finer.space, degree=1) if finer.space.continuous else system.continuous[0])
+            yield Level(finer.rows(matrices.pop(0), finer), finer.rows(prolongations.pop(0), nodes))
+        yield Level(nodes.rows(matrices.pop(), nodes), near_null=self._about_one_point(nodes.own(modes), nodes.space))
+
+    def load(self, name: str) -> Array:
+        return self._nodes.own(self.system.loads[name])
+
+    def start(self) -> Array | None:
+        start = self.system.start()
+        return None if start is None else self._nodes.own(start)
+
+    def project(self, x: Array) -> Array:
+        """Remove the held directions."""
+        on_piece = np.zeros(self._nodes.is_own.size * self._nodes.space.components)
+        on_piece[self._nodes.is_own.repeat(self._nodes.space.components)] = x
+        return self._nodes.own(self.system.free.project(on_piece))
+
+    def answer(self, name: str, x: Array) -> tuple[Array, Array]:
+        """Return the whole solution, in the serial order, and the reactions."""
+        nodes, team, space = self._nodes, self._team, self._whole.space
+        shared = team.join(x.reshape(-1, space.components), nodes.starts)
+        counted = self._owners == team.rank, nodes.is_own
+        reactions = team.add_up(self.system.reactions(name, shared[nodes.numbers].ravel(), counted))
+        homes, whole = team.join(nodes.homes[nodes.is_own], nodes.starts), np.empty(shared.shape)
+        whole[space.cell_nodes.ravel()[homes] if space.continuous else homes] = shared
+        return whole.ravel(), reactions
+
+    def _numbering(self, space: Space) -> _Numbering:
+        return _Numbering(space, self._piece, self._owners, self._team)
+
+    def _about_one_point(self, modes: Array, space: Space) -> Array:
+        """Each piece's rotations are about its own first node; move that to the whole mesh's first point."""
+        centres, dimension = np.array([self._piece.whole.points[0], space.node_points()[0]]), space.components
+        modes[:, dimension:] += modes[:, :dimension] @ rigid_motions(CpuBackend(), centres)[dimension:, dimension:]
+        return modes

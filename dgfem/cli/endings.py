@@ -1,0 +1,68 @@
+"""How a command ends: with one message and one status, also under `mpiexec`."""
+
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+from dgfem.errors import InputError, SolveFailure
+from hybridsolve.distributed.launch import Launch
+from hybridsolve.errors import SettingsError
+
+if TYPE_CHECKING:
+    from hybridsolve.distributed.team import Team
+
+BAD_INPUT, SOLVE_FAILED, INTERRUPTED = 2, 3, 130
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, SolveFailure) as error:
+        _leave(*_verdict(error))
+
+
+@contextmanager
+def reporting_together() -> Iterator["Team | None"]:
+    """Yield the ranks, if there are several. The body of a rank that is dismissed ends there."""
+    if Launch.of_process().size == 1:
+        with reporting_errors():
+            yield None
+        return
+    from hybridsolve.distributed.team import Dismissed, Team
+
+    with reporting_errors():
+        try:
+            team = Team.of_launch()
+        except SettingsError as error:
+            raise InputError(str(error)) from None
+    status, message = 0, ""
+    try:
+        if team.differs((sys.argv[1:], os.getcwd())):
+            raise InputError("the ranks share one run, but differ in their arguments or folder; give all the same")
+        yield team
+    except Dismissed:
+        pass
+    except BaseException as error:
+        status, message = _verdict(error)
+    status, message = team.end(status, message)
+    if status:
+        _leave(status, message)
+
+
+def _verdict(error: BaseException) -> tuple[int, str]:
+    if isinstance(error, InputError | SolveFailure):
+        return BAD_INPUT if isinstance(error, InputError) else SOLVE_FAILED, f"error: {error}"
+    if isinstance(error, KeyboardInterrupt):
+        return INTERRUPTED, "interrupted"
+    return 1, "".join(traceback.format_exception(error))
+
+
+def _leave(status: int, message: str) -> None:
+    typer.echo(message, err=True)
+    raise typer.Exit(status) from None

@@ -1,0 +1,237 @@
+"""PETSc's Krylov methods and multigrid, on rows that each rank has built for itself, under our own stopping rule."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.vectors import noise, norm
+from hybridsolve.distributed.rows import Split
+from hybridsolve.distributed.team import RowsBackend, Team
+from hybridsolve.errors import SolveError, Stop
+from hybridsolve.krylov.monitor import PROBE_REDUCTION, Monitor, Progress
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.block_kernels import absolute_row_sums
+from hybridsolve.settings import Settings
+from hybridsolve.solution import Solution
+
+ONE_LEVEL = {"none": "none", "jacobi": "jacobi", "block_jacobi": "pbjacobi"}
+MOST_ITERATIONS = {True: 5_000, False: 1_000_000}
+"""With multigrid, and without."""
+RESTART, SMOOTHING_STEPS = 60, 3
+DEPENDENT = 1e-10
+AGGREGATION_OPTIONS = {"pc_gamg_threshold": 0.01, "pc_gamg_coarse_eq_limit": 300, "mg_levels_pc_type": "pbjacobi"}
+
+
+@cache
+def missing_petsc() -> str | None:
+    """Return why PETSc cannot be used, or None if it can."""
+    try:
+        from petsc4py import PETSc  # noqa: F401
+    except ImportError:
+        return "petsc4py is not installed (environment.yml makes a conda environment that has it)"
+    return None
+
+
+@dataclass(frozen=True)
+class Level:
+    """A rank's rows, as SciPy BSR matrices whose columns are numbered through all ranks in turn.
+
+    `prolongation` maps the next level to this one. The last has `near_null`, its rows of the low-energy modes.
+    """
+
+    matrix: Any
+    prolongation: Any = None
+    near_null: Array | None = None
+
+
+class _Matrix:
+    """A PETSc matrix, as far as a `Monitor` needs it."""
+
+    def __init__(self, backend: RowsBackend, handle: Any, row_sums: Array) -> None:
+        self.backend, self.handle, self.row_sums = backend, handle, row_sums
+
+    def vector(self, array: Array) -> Any:
+        """Return a PETSc vector in the array's memory."""
+        vector = self.handle.createVecLeft()
+        vector.placeArray(array)
+        return vector
+
+    def residual(self, b: Array, x: Array, out: Array) -> Array:
+        self.handle.mult(self.vector(x), self.vector(out))
+        return np.subtract(b, out, out=out)
+
+
+class PetscSolver:
+    """`levels` are taken one by one, so the caller can free each. Vectors are a rank's own rows."""
+
+    def __init__(
+        self, team: Team, levels: Iterable[Level], settings: Settings, symmetric: bool, progress: Progress | None = None
+    ) -> None:
+        from petsc4py import PETSc
+
+        self._petsc, self._team, self._progress, self._symmetric = PETSc, team, progress, symmetric
+        self._cycles = settings.preconditioner not in ONE_LEVEL
+        self.settings = replace(
+            settings, method="petsc", max_iterations=settings.max_iterations or MOST_ITERATIONS[self._cycles]
+        )
+        self._operators: list[Any] = []
+        self._prolongations: list[Any] = []
+        for level in levels:
+            self._add(level)
+            del level
+        self._krylov = self._krylov_for(self._matrix.handle, symmetric)
+
+    def solve(self, b: Array, start: Array | None = None) -> Solution:
+        backend = self._matrix.backend
+        if not norm(backend, b):
+            return Solution(np.zeros(b.size), Stop.CONVERGED, 0, 0.0, self.settings, backend.name)
+        x = np.zeros(b.size) if start is None else start.copy()
+        monitor = Monitor(self._matrix, b, x, self.settings.rtol, self._progress)  # type: ignore[arg-type]
+        reason = self._iterate(self._krylov, self._matrix, monitor)
+        return Solution(x, reason, monitor.iterations, monitor.relative_residual, self.settings, "cpu", monitor.history)
+
+    def prove_definite(self, project: Callable[[Array], Array]) -> None:
+        """Raise unless the symmetric part is definite: CG must solve for the projection of random loads."""
+        matrix, krylov, size = self._matrix, self._krylov, self._matrix.handle.size[0]
+        if not self._symmetric:
+            part = matrix.handle.transpose(self._petsc.Mat())
+            part.axpy(1.0, matrix.handle)
+            part.scale(0.5)
+            matrix, krylov = _Matrix(matrix.backend, part, matrix.row_sums), self._krylov_for(part, True)
+        b = project(noise(matrix.backend, size)[slice(*matrix.handle.getOwnershipRange())].copy())
+        monitor = Monitor(matrix, b, np.zeros(b.size), PROBE_REDUCTION / math.sqrt(size), None)  # type: ignore[arg-type]
+        self._iterate(krylov, matrix, monitor)
+
+    def _add(self, level: Level) -> None:
+        rows, (block, _), petsc, comm = level.matrix, level.matrix.blocksize, self._petsc, self._team.comm
+        sizes = (rows.shape[0], rows.shape[1]), (rows.shape[0], rows.shape[1])
+        if self._cycles and level.prolongation is None:  # aggregation takes no block format
+            handle = self._plain(rows, sizes, block)
+            if level.near_null is not None:
+                handle.setNearNullSpace(self._null_space(handle, level.near_null.T))
+        else:
+            arrays = *(array.astype(petsc.IntType) for array in (rows.indptr, rows.indices)), rows.data.reshape(-1)
+            handle = petsc.Mat().createBAIJ(sizes, block, csr=arrays, comm=comm)
+        if self._operators:
+            finer = self._prolongations.pop()
+            self._prolongations.append(self._plain(finer, (self._operators[-1].sizes[0], sizes[1]), 1))
+        else:
+            self._matrix = _Matrix(RowsBackend(self._team), handle, _absolute_row_sums(rows))
+        self._operators.append(handle)
+        if level.prolongation is not None:
+            self._prolongations.append(level.prolongation)
+
+    def _plain(self, blocks: Any, sizes: Any, block: int) -> Any:
+        rows = blocks.tocsr()
+        if block == 1:
+            rows.eliminate_zeros()
+        arrays = *(array.astype(self._petsc.IntType) for array in (rows.indptr, rows.indices)), rows.data
+        return self._petsc.Mat().createAIJ(sizes, block, csr=arrays, comm=self._team.comm)
+
+    def _null_space(self, handle: Any, modes: Array) -> Any:
+        vectors: list[Any] = []
+        for mode in modes:
+            vector = handle.createVecLeft()
+            vector.array[:] = mode
+            length = vector.norm()
+            for earlier in vectors:
+                vector.axpy(-vector.dot(earlier), earlier)
+            if vector.normalize() > DEPENDENT * length:
+                vectors.append(vector)
+        return self._petsc.NullSpace().create(vectors=vectors, comm=self._team.comm)
+
+    def _krylov_for(self, handle: Any, symmetric: bool) -> Any:
+        """Chebyshev on the diagonal blocks smooths alike however the rows are shared out."""
+        petsc, levels = self._petsc, len(self._operators)
+        krylov = petsc.KSP().create(self._team.comm)
+        krylov.setOperators(handle)
+        krylov.setType("cg" if symmetric else "gmres")
+        krylov.setGMRESRestart(RESTART)
+        krylov.setPCSide(petsc.PC.Side.LEFT if symmetric else petsc.PC.Side.RIGHT)
+        krylov.setNormType(petsc.KSP.NormType.UNPRECONDITIONED)
+        krylov.setTolerances(max_it=self.settings.max_iterations)
+        last = cycle = krylov.getPC()
+        if levels > 1:
+            cycle.setType("mg")
+            cycle.setMGLevels(levels)
+            for index, operator in enumerate([*self._operators[:0:-1], handle]):
+                smoother = cycle.getMGSmoother(index)
+                smoother.setOperators(operator)
+                if index:
+                    cycle.setMGInterpolation(index, self._prolongations[-index])
+                    smoother.setTolerances(max_it=SMOOTHING_STEPS)
+                    smoother.getPC().setType("pbjacobi")
+            last = cycle.getMGCoarseSolve().getPC()
+        last.setType(ONE_LEVEL.get(self.settings.preconditioner, "gamg"))
+        options = petsc.Options(last.getOptionsPrefix())
+        for name, value in AGGREGATION_OPTIONS.items():
+            if name not in options:
+                options[name] = value
+        last.setFromOptions()
+        krylov.setFromOptions()
+        krylov.setUp()
+        return krylov
+
+    def _iterate(self, krylov: Any, matrix: _Matrix, monitor: Monitor) -> Stop:
+        """Solve for corrections until the true residual agrees with PETSc's own."""
+        reasons, monitor.limit = self._petsc.KSP.ConvergedReason, self.settings.max_iterations or 0
+        change = np.zeros(monitor.x.size)
+
+        def test(_: object, step: int, estimate: float) -> int:
+            if not math.isfinite(estimate):
+                return int(reasons.DIVERGED_NANORINF)
+            return int(reasons.CONVERGED_RTOL) * bool(step and monitor.is_done(estimate, x_is_current=False))
+
+        krylov.setConvergenceTest(test)
+        reason = monitor.verdict(settled=False)
+        while not reason and monitor.iterations < monitor.limit:
+            krylov.solve(matrix.vector(monitor.residual), matrix.vector(change))
+            if krylov.getConvergedReason() in (reasons.DIVERGED_INDEFINITE_MAT, reasons.DIVERGED_INDEFINITE_PC):
+                raise SolveError(Stop.INDEFINITE, "the matrix is not positive definite: PETSc's CG found that out")
+            if krylov.getConvergedReason() < 0 and krylov.getConvergedReason() != reasons.DIVERGED_MAX_IT:
+                raise SolveError(Stop.BREAKDOWN, f"PETSc broke down, with reason {krylov.getConvergedReason()}")
+            monitor.x += change
+            reason = monitor.verdict(settled=monitor.iterations < monitor.limit)
+        if not reason:
+            raise monitor.failure("petsc", self.settings.preconditioner)
+        return reason
+
+
+class PetscOnWhole:
+    """PETSc on a matrix that every rank has. Each gives it a range of the rows, and gets the whole solution."""
+
+    def __init__(
+        self,
+        matrices: Sequence[BlockMatrix],
+        prolongations: Sequence[BlockMatrix],
+        near_null: Array | None,
+        settings: Settings,
+        symmetric: bool,
+        progress: Progress | None,
+    ) -> None:
+        self._team = team = matrices[0].backend.team or Team(alone=True)
+        splits = [Split(matrix, team) for matrix in matrices]
+        modes = None if near_null is None else near_null.reshape(len(near_null), -1)[splits[-1].own]
+        levels = (
+            Level(split.rows(matrix), prolongation and split.rows(prolongation), modes)
+            for split, matrix, prolongation in zip(splits, matrices, [*prolongations, None], strict=True)
+        )
+        self._split, self._solver = splits[0], PetscSolver(team, levels, settings, symmetric, progress)
+
+    def solve(self, b: Array, start: Array | None) -> Solution:
+        own = self._split.own
+        solution = self._solver.solve(b[own], None if start is None else start[own])
+        return replace(solution, x=self._split.whole(solution.x))
+
+
+def _absolute_row_sums(rows: Any) -> Array:
+    sums = np.zeros(rows.shape[0])
+    arguments = rows.indptr.astype(np.int32), rows.data, *rows.blocksize, sums
+    CpuBackend().launch(absolute_row_sums, sums.size, *arguments)
+    return sums

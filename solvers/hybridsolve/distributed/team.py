@@ -1,0 +1,179 @@
+"""The ranks that solve one problem together: their messages, their backend, and how they fail together."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import psutil
+
+from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.backend.kernel import Array
+from hybridsolve.distributed.launch import Launch
+from hybridsolve.errors import SettingsError
+from hybridsolve.settings import Device, EigenSettings, Settings
+
+NAP, EAGER_SECONDS = 1e-3, 0.02
+"""A rank that has waited the second time sleeps the first between looks, and so leaves its core to the others."""
+GRACE_SECONDS = 3.0
+"""A failed rank waits so long for the others to fail too. Then it ends them."""
+DATA, LETTER = 1, 2
+STANDARD_ERROR = 2
+
+Item = TypeVar("Item")
+
+
+class Dismissed(Exception):
+    """Ends a rank's work, when the rest is for rank 0 alone."""
+
+
+class Team:
+    """Every rank makes the same collective calls in the same order. Arrays are contiguous, and on the host."""
+
+    def __init__(self, alone: bool = False) -> None:
+        try:
+            from mpi4py import MPI
+        except (ImportError, RuntimeError):
+            raise SettingsError("MPI needs mpi4py and an MPI library; install dgfem with its 'mpi' extra") from None
+        self._mpi, self.comm = MPI, MPI.COMM_SELF if alone else MPI.COMM_WORLD
+        self.rank: int = self.comm.rank
+        self.size: int = self.comm.size
+        self._failures = self.comm if alone else self.comm.Dup()
+        self._posts: list[Any] = []
+        hosts = self.comm.allgather(MPI.Get_processor_name())
+        host = hosts[self.rank]
+        self.local_rank: int = hosts[: self.rank].count(host)
+        self.bytes_each: int = min(self.comm.allgather(psutil.virtual_memory().available // hosts.count(host)))
+        """The same on every rank, so that all make the same choices."""
+
+    @classmethod
+    def of_launch(cls) -> "Team":
+        if (team := cls()).size != Launch.of_process().size:
+            raise SettingsError("this mpiexec is not that of mpi4py's MPI library; use the one beside dgfem's Python")
+        return team
+
+    def dismiss_others(self) -> None:
+        if self.rank:
+            raise Dismissed
+
+    def go_on_alone(self, reason: str) -> str:
+        """Dismiss the others, and return the warning for it."""
+        self.dismiss_others()
+        return f"one of the {self.size} ranks did all the work: {reason}"
+
+    def differs(self, value: Any) -> bool:
+        return any(other != value for other in self.comm.allgather(value))
+
+    def from_first(self, value: Any) -> Any:
+        return self.comm.bcast(value)
+
+    def add_up(self, array: Array, at: int | None = None) -> Array:
+        """Overwrite the array with its sum over the ranks; only on one rank, if that is named."""
+        if at is None:
+            self._wait(self.comm.Iallreduce(self._mpi.IN_PLACE, array))
+        else:
+            given, taken = (self._mpi.IN_PLACE, array) if at == self.rank else (array, None)
+            self._wait(self.comm.Ireduce(given, taken, root=at))
+        return array
+
+    def each(self, value: float) -> Array:
+        """Return every rank's number."""
+        return self.add_up(np.where(np.arange(self.size) == self.rank, float(value), 0.0))
+
+    def broadcast(self, array: Array, source: int) -> Array:
+        self._wait(self.comm.Ibcast(array, source))
+        return array
+
+    def join(self, rows: Array, starts: Array) -> Array:
+        """Return all ranks' rows, which begin at `starts`."""
+        whole = np.empty((starts[-1], *rows.shape[1:]), rows.dtype)
+        self._wait(self.comm.Iallgatherv(rows, (whole, np.diff(starts) * whole[0].size)))
+        return whole
+
+    def send(self, array: Array, target: int) -> None:
+        self._wait(self.comm.Isend(array, target, DATA))
+
+    def has_sent(self, source: int) -> bool:
+        return bool(self.comm.Iprobe(source, DATA))
+
+    def receive(self, array: Array, source: int) -> Array:
+        self._wait(self.comm.Irecv(array, source, DATA))
+        return array
+
+    def collect(self, items: Iterable[Item], total: int) -> Iterator[Item]:
+        """On rank 0, yield all ranks' items as they come. The others are dismissed once they have sent theirs."""
+        if self.rank:
+            self._posts = [self.comm.isend(item, 0, LETTER) for item in items]
+            raise Dismissed
+        own = iter(items)
+        for _ in range(total):
+            if self.comm.Iprobe(tag=LETTER) or (item := next(own, None)) is None:
+                _until(lambda: self.comm.Iprobe(tag=LETTER))
+                item = self.comm.recv(tag=LETTER)
+            yield item
+
+    def end(self, status: int, message: str) -> tuple[int, str]:
+        """Wait for all ranks, and return the status and the message of the first that failed, or 0.
+
+        A rank that has failed does not wait long for those still at work. It prints its message, and ends them.
+        """
+        comm, deadline = self._failures, time.monotonic() + (GRACE_SECONDS if status else math.inf)
+        is_first = bool(status) and not comm.Iprobe()
+        for other in set(range(self.size)) - {self.rank} if is_first else ():
+            comm.Send(b"", other)
+        everyone = comm.Ibarrier()
+        _until(lambda: everyone.Test() or time.monotonic() > deadline)
+        if not everyone.Test():
+            speaks = is_first and not any(comm.Iprobe(lower) for lower in range(self.rank))
+            if speaks:
+                os.write(STANDARD_ERROR, f"{message}\n".encode())
+            time.sleep(0.2 if speaks else 3 * GRACE_SECONDS)  # lets the launcher pass the message on
+            os.dup2(os.open(os.devnull, os.O_WRONLY), STANDARD_ERROR)  # MPI would add lines of its own
+            self.comm.Abort(status)
+        verdicts = comm.allgather((is_first, status, message))
+        return next(((status, message) for is_first, status, message in verdicts if is_first), (0, ""))
+
+    def _wait(self, request: Any) -> None:
+        _until(request.Test)
+
+
+def _until(is_done: Callable[[], bool]) -> None:
+    """MPI's own waits spin, which starves the other ranks when they outnumber the cores, and ignore Ctrl-C."""
+    patient = time.monotonic() + EAGER_SECONDS
+    while not is_done():
+        if time.monotonic() < patient:
+            getattr(os, "sched_yield", int)()
+        else:
+            time.sleep(NAP)
+
+
+def why_alone(settings: Settings, eigen: EigenSettings | None, device: Device) -> str | None:
+    """Return why ranks cannot share this solve, or None if they can."""
+    if device == "gpu":
+        return "ranks share a solve only on the CPU"
+    if settings.method in ("cg", "gmres", "bicgstab", "schur"):
+        return f"ranks cannot share '{settings.method}'; they can share petsc and the factorisations"
+    if settings.method == "auto" and (settings.preconditioner != "auto" or (eigen and eigen.method == "lobpcg")):
+        return "ranks cannot share this iteration; they can share petsc, subspace and the factorisations"
+    return None
+
+
+class TeamBackend(CpuBackend):
+    """Every rank holds the same matrices and vectors. Factors are shared out."""
+
+    team: Team
+
+    def __init__(self, team: Team) -> None:
+        self.team = team
+
+    def available_bytes(self) -> int:
+        return self.team.bytes_each
+
+
+class RowsBackend(TeamBackend):
+    """Each rank holds some rows of every vector."""
+
+    def total(self, sums: Array) -> Array:
+        return self.team.add_up(np.array(sums, ndmin=1)).reshape(np.shape(sums))

@@ -1,0 +1,179 @@
+"""Work for MPI ranks, each piece a function of the team that returns arrays. With no team it is the serial run.
+
+As a program, it does the pieces whose names match a pattern, and rank 0 saves what they return.
+"""
+
+import pickle
+import re
+import sys
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import scipy.sparse
+
+from dgfem import InputError, SolveFailure
+from dgfem.analysis import partitioned, sharing
+from dgfem.pipeline import execute
+from hybridsolve import EigenSettings, Settings, SolveError, eig, gallery, solve
+from hybridsolve.distributed import shares
+from hybridsolve.distributed.team import Dismissed, Team, TeamBackend
+from models import CASES, MESHES, cantilever
+
+
+def irregular(size, symmetric):
+    matrix = scipy.sparse.random_array((size, size), density=min(1, 3 / size), rng=size)
+    matrix = matrix + matrix.T if symmetric else matrix
+    return matrix + scipy.sparse.diags_array(matrix.sum(axis=1) + 0.1)
+
+
+DEFINITE = {
+    "grid": gallery.poisson(13, 14, 15),
+    "parts": scipy.sparse.block_diag([gallery.poisson(9, 31), irregular(301, True), gallery.poisson(1)]),
+    "dense": gallery.dominant_dense(333),
+    "tiny": gallery.poisson(2),
+}
+SHIFTED = {"shifted": gallery.poisson(41, 37) - 0.77 * scipy.sparse.eye_array(41 * 37)}
+GENERAL = {"flow": gallery.convection_diffusion(12, 11, 13), "irregular": irregular(700, False)}
+MATRICES = dict.fromkeys(("band_cholesky", "bordered_cholesky", "cholesky"), DEFINITE) | {
+    "ldlt": DEFINITE | SHIFTED,
+    "lu": DEFINITE | SHIFTED | GENERAL,
+    "petsc": {"grid": DEFINITE["grid"], "tiny": DEFINITE["tiny"], "flow": GENERAL["flow"]},
+}
+
+
+def device_of(team):
+    return TeamBackend(team) if team else "cpu"
+
+
+def linear_system(method, matrix, team):
+    loads = np.random.default_rng(0).normal(size=(matrix.shape[0], 3))
+    settings = Settings(method="lu" if method == "petsc" and not team else method, rtol=1e-12)
+    with patch.object(shares, "PANEL_COLUMNS", 100):  # small matrices get several panels
+        solution = solve(matrix, loads, settings, device=device_of(team), block_size=1)
+    return {"x": solution.x, "inertia": np.array(solution.inertia or ())}
+
+
+def failing_row(method, team):
+    matrix = gallery.poisson(30, 30).tolil()
+    matrix[517, 517] = -1
+    try:
+        solve(matrix, np.ones(900), Settings(method=method), device=device_of(team))
+    except SolveError as error:
+        return {"row": np.array(error.row)}
+
+
+def membrane(method, cells, team):
+    eigen = EigenSettings(count=min(6, cells * (cells + 1)), method="subspace")
+    return {"values": eig(*gallery.membrane(cells), eigen, Settings(method=method), device=device_of(team)).values}
+
+
+def case(given, team, *overrides):
+    """The serial twin of PETSc is our own factorisation."""
+    overrides = overrides if team else [each.replace("petsc", "lu") for each in overrides if "precond" not in each]
+    result = execute(given, None, "cpu", ["solver.rtol=1e-12", *overrides], team=team)
+    assert result.ranks == (team.size if team else None)
+    found = {"values": np.array(result.eigenvalues or result.load_factors or ())}
+    for name, response in result.load_cases.items():
+        found[f"{name} displacement"] = response.fields.displacement
+        found[f"{name} reactions"] = np.r_[response.max_von_mises, np.ravel(list(response.reactions.values()))]
+    return found
+
+
+def automatic(patience, method, team):
+    with patch.object(sharing, "PARTITIONED_ENTRIES", 0), patch.object(partitioned, "PATIENCE", patience):
+        result = execute(cantilever("triangle", 12), None, "cpu", ["solver.rtol=1e-12"], team=team)
+    assert not team or result.solver.method == method
+    return {"displacement": result.load_cases["default"].fields.displacement}
+
+
+def unstable(method, team):
+    overrides = [f"solver.method={'petsc' if team else 'gmres'}", f"discretization.method={method}"]
+    try:
+        execute(cantilever("quad", 8), None, "cpu", [*overrides, "discretization.penalty=0.1"], team=team)
+    except SolveFailure as error:
+        return {"refused": np.array(float("the penalty is too small" in str(error)))}
+
+
+def with_choice(given, **discretization):
+    return given | {"discretization": discretization}
+
+
+SLIDING_RING = {
+    "mesh": {"shape": "annulus", "radii": [1, 2], "cells": [5, 9], "cell": "triangle", "shuffle": True},
+    "model": "plane_strain",
+    "materials": [{"E": 1, "nu": 0.3, "density": 1}],
+    "supports": [{"boundary": "outer", "displacement": {"normal": 0.1}}, {"point": [1, 0], "displacement": {"y": 0}}],
+    "loads": [{"boundary": "inner", "force": [1, 2]}, {"gravity": [0, -1]}, {"body_force": ["y", "x * x"]}],
+}
+HEATED_CORE = {
+    "mesh": {"shape": "inclusion", "radii": [1, 4], "cells": [6, 8]},
+    "model": "plane_stress",
+    "thickness": 0.5,
+    "materials": [{"region": "inclusion", "E": 9, "nu": 0.3, "alpha": 0.1}, {"E": 1, "nu": 0.2}],
+    "supports": [
+        {"boundary": "interface", "displacement": {"x": "y"}},
+        {"boundary": "bottom", "displacement": {"y": 0}},
+    ],
+    "loads": [{"region": "inclusion", "temperature_change": "x"}, {"boundary": "interface", "traction": [0, 1]}],
+}
+MIXED = cantilever("quad", 1, mesh={"file": str(MESHES / "mixed_tri_quad.msh"), "refine": 1})
+PARTITIONED = {
+    "ring": with_choice(SLIDING_RING, degree=2),
+    "strong ring": with_choice(SLIDING_RING, degree=2, dirichlet="strong"),
+    "continuous ring": with_choice(SLIDING_RING, degree=3, method="continuous"),
+    "heated": with_choice(HEATED_CORE, degree=2),
+    "mixed": with_choice(MIXED, degree=2, method="nipg"),
+    "mixed continuous": with_choice(MIXED, degree=1, method="continuous"),
+    "solid": cantilever("tetra", 4),
+    "one cell": cantilever("quad", 1),
+    "revolved": CASES / "sphere.yaml",
+}
+FREE_PLATE = cantilever(
+    "quad", 9, problem="vibration", supports=[], loads=[], materials=[{"E": 1, "nu": 0.3, "density": 1}]
+)
+STRUT = cantilever(
+    "quad", 8, problem="buckling", loads=[{"boundary": "right", "traction": [-1, 0]}], eigen={"count": 2}
+)
+SOFT = cantilever("quad", 10, materials=[{"E": 1, "nu": 0.4999}])
+
+
+def of_case(given, *overrides):
+    return lambda team: case(given, team, *overrides)
+
+
+WORK = {
+    **{
+        f"{m} {name}": partial(linear_system, m, matrix)
+        for m, each in MATRICES.items()
+        for name, matrix in each.items()
+    },
+    **{f"{m} indefinite": partial(failing_row, m) for m in ("band_cholesky", "cholesky")},
+    **{f"subspace {m} {n}": partial(membrane, m, n) for m in ("band_cholesky", "cholesky") for n in (1, 40)},
+    **{f"{m} case": of_case(cantilever("quad", 16), f"solver.method={m}") for m in MATRICES},
+    "free vibration": of_case(FREE_PLATE),
+    "buckling": of_case(STRUT),
+    "incompressible": of_case(SOFT),
+    **{f"petsc {name}": of_case(given, "solver.method=petsc") for name, given in PARTITIONED.items()},
+    **{
+        f"petsc with {name}": of_case(cantilever("quad", 8), "solver.method=petsc", f"solver.preconditioner={name}")
+        for name in ("amg", "block_jacobi")
+    },
+    "petsc on the whole matrix": of_case(PARTITIONED["ring"], "solver.method=petsc", "solver.condition_number=true"),
+    "petsc by auto": partial(automatic, 300, "petsc"),
+    "petsc given up": partial(automatic, 2, "cholesky"),
+    **{f"petsc unstable {method}": partial(unstable, method) for method in ("sipg", "iipg")},
+}
+
+if __name__ == "__main__":
+    team, found = Team(), {}
+    for name in filter(re.compile(sys.argv[1]).match, WORK):
+        try:
+            found[name] = WORK[name](team)
+        except Dismissed:
+            pass
+        except (InputError, SolveFailure, SolveError) as error:
+            found[name] = str(error)
+    if not team.rank:
+        Path(sys.argv[2]).write_bytes(pickle.dumps(found))

@@ -1,0 +1,124 @@
+"""The commands under `mpiexec`: one result, one summary, one error, and no rank left behind."""
+
+import csv
+import json
+import os
+
+import numpy as np
+import pytest
+import scipy.io
+
+from dgfem.mesh.checking import check_mesh
+from dgfem.mesh.partition import cell_owners
+from hybridsolve import gallery
+from hybridsolve.distributed.launch import THREAD_VARIABLES, Launch
+from launcher import needs_mpi, needs_petsc, on_ranks
+from models import cantilever, run, unit_box
+
+CASE = cantilever("quad", 8)
+FAILING = """
+import os, sys
+from dgfem.__main__ import main
+from hybridsolve.distributed.fronts import SharedFronts
+from hybridsolve.distributed.launch import Launch
+
+def fail(*arguments):
+    raise {error}
+
+if Launch.of_process().rank in {ranks}:
+    SharedFronts._finish = fail
+main()
+"""
+
+
+@pytest.fixture
+def case(tmp_path):
+    (tmp_path / "case.yaml").write_text(json.dumps(CASE))
+    return tmp_path / "case.yaml"
+
+
+def command(count, *arguments, status=0, program=("-m", "dgfem")):
+    done = on_ranks(count, *program, *arguments)
+    assert done.returncode == status, done.stderr
+    return done.stdout, [line for line in done.stderr.splitlines() if line and not line[0].isdigit()]
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+@needs_mpi
+@pytest.mark.parametrize("method", ["cholesky", "cg", pytest.param("petsc", marks=needs_petsc)])
+def test_a_run_has_one_result_and_says_who_worked(case, method):
+    summary, messages = command(3, "run", case, "--set", f"solver.method={method}")
+    found = results(case.with_suffix(".out"))
+    assert summary.count("strain energy") == 1
+    assert found["load_cases"]["default"]["strain_energy"] == pytest.approx(
+        run(CASE).load_cases["default"].strain_energy
+    )
+    assert found.get("ranks") == (None if method == "cg" else 3)
+    assert ["one of the 3 ranks did all" in line for line in messages] == [True] * (method == "cg")
+
+
+@needs_mpi
+def test_ranks_share_a_matrix_file(tmp_path):
+    scipy.io.mmwrite(tmp_path / "a.mtx", matrix := gallery.poisson(20, 20))
+    command(2, "solve", tmp_path / "a.mtx", "--set", "solver.method=cholesky")
+    assert np.allclose(matrix @ scipy.io.mmread(tmp_path / "a.out/x.mtx"), 1)
+    assert results(tmp_path / "a.out")["ranks"] == 2
+
+
+@needs_mpi
+def test_a_study_is_dealt_out_and_resumes(case):
+    arguments = "study", case, "--vary", "discretization.penalty=0.1,100,-1,1000,10000"
+    command(3, *arguments)
+    rows = list(csv.DictReader((case.with_suffix(".out") / "study.csv").read_text().splitlines()))
+    assert [row["status"].split(":")[0] for row in rows] == ["unstable", "ok", "refused", "ok", "ok"]
+    for row in (row for row in rows if row["status"] == "ok"):
+        serial = run(CASE, "cpu", f"discretization.penalty={row['discretization.penalty']}")
+        assert float(row["strain_energy"]) == pytest.approx(serial.load_cases["default"].strain_energy)
+    assert command(2, *arguments)[0].count("4 of 5 rows were kept") == 1
+
+
+@needs_mpi
+def test_an_error_on_all_ranks_is_told_once(case):
+    summary, messages = command(3, "run", case, "--set", "materials.0.nu=0.7", status=2)
+    assert (summary, len(messages)) == ("", 1)
+    assert "materials.0.nu" in messages[0]
+    assert sum("--fast" in line for line in command(3, "run", case, "--fast", status=2)[1]) == 1
+
+
+@needs_mpi
+def test_an_error_on_some_ranks_ends_all(case):
+    program = "-c", FAILING.format(error="MemoryError", ranks=(1, 2))
+    _, messages = command(3, "run", case, "--set", "solver.method=cholesky", status=3, program=program)
+    assert len(messages) == 1
+    assert "ran out of memory" in messages[0]
+    assert not case.with_suffix(".out").exists()
+
+
+@needs_mpi
+def test_ranks_with_different_cases_are_refused(case):
+    program = "-c", "import os, sys, dgfem.__main__ as m; sys.argv += ['--out', str(os.getpid())]; m.main()"
+    assert "differ in their arguments" in command(2, "run", case, status=2, program=program)[1][0]
+
+
+@needs_mpi
+def test_other_commands_run_once():
+    assert command(3, "example")[0].count("cook_compressible") == 1
+
+
+@pytest.mark.parametrize(("bound", "ranks", "threads"), [(16, 4, 4), (16, 5, 3), (16, 32, 1), (2, 4, 2)])
+def test_ranks_share_the_cores(monkeypatch, bound, ranks, threads):
+    monkeypatch.setattr(os, "environ", {"OMP_NUM_THREADS": "7"})
+    monkeypatch.setattr(os, "cpu_count", lambda: 16)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(bound), raising=False)
+    Launch(0, 2 * ranks, ranks).share_cores()
+    assert os.environ == dict.fromkeys(THREAD_VARIABLES, str(threads)) | {"OMP_NUM_THREADS": "7"}
+
+
+@pytest.mark.parametrize("count", [1, 3, 7, 500])
+def test_cells_are_shared_evenly(count):
+    sizes = np.bincount(cell_owners(check_mesh(unit_box("triangle", 9, 0.2)), count), minlength=count)
+    assert len(sizes) == count
+    assert sizes.max() - sizes.min() <= 1

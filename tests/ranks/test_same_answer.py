@@ -1,0 +1,29 @@
+"""Every shared path gives the serial answer, on one to four ranks."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import rank_work
+from launcher import needs_mpi, needs_petsc, on_ranks
+
+pytestmark = needs_mpi
+
+
+@pytest.mark.parametrize("pattern", [pytest.param("(?!petsc)", id="ours"), pytest.param("petsc", marks=needs_petsc)])
+def test_ranks_give_the_serial_answer(pattern, tmp_path, subtests):
+    serial = {}
+    for count in (1, 2, 3, 4):
+        one_thread = {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        done = on_ranks(count, "-m", "mpi4py", rank_work.__file__, pattern, tmp_path / "found", **one_thread)
+        assert done.returncode == 0, done.stderr
+        answers = pickle.loads((tmp_path / "found").read_bytes())
+        assert len(answers) > 15
+        for name, found in answers.items():
+            with subtests.test(name, ranks=count):
+                expected = serial[name] = serial.get(name) or rank_work.WORK[name](None)
+                assert isinstance(found, dict), found
+                assert list(found) == list(expected)
+                for key, values in expected.items():
+                    assert np.abs(found[key] - values).max(initial=0) <= 1e-9 * np.abs(values).max(initial=0), key
