@@ -21,5 +21,5 @@ needs_petsc = pytest.mark.skipif(not find_spec("petsc4py"), reason="needs the en
 def on_ranks(count, *arguments, **variables):
     """Run Python with these arguments."""
     command = [MPIEXEC, "-n", str(count), sys.executable, *map(str, arguments)]
-    environment = os.environ | OPEN_MPI | {"MPIEXEC_TIMEOUT": "600"} | variables
+    environment = os.environ | OPEN_MPI | {"MPIEXEC_TIMEOUT": "400"} | variables
     return subprocess.run(command, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL)

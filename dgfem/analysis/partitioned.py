@@ -52,9 +52,9 @@ def _by_petsc(problem: Problem, backend: Backend, stages: Stages, limit: int | N
             if unproven:
                 solver.prove_definite(rows.project)
         with stages.timing("solve"):
-            solutions, reactions = {}, {}
-            for name in problem.loads:
-                solution = solver.solve(rows.load(name), rows.start())
+            solutions, reactions = {name: solver.solve(rows.load(name), rows.start()) for name in problem.loads}, {}
+            solver.close()
+            for name, solution in solutions.items():
                 x, reactions[name] = rows.answer(name, solution.x)
                 solutions[name] = replace(solution, x=x, why=why)
     return solutions, reactions

@@ -27,7 +27,7 @@ SPINS, NAP = 1_000_000, 1e-4
 TILES_PER_CALL = 64
 OPERATIONS_PER_THREAD = 1e8
 
-_scatter_columns = compiled(band_kernels.scatter_columns.function)
+scatter_columns = compiled(band_kernels.scatter_columns.function)
 _lift_diagonal = compiled(band_kernels.lift_diagonal.function)
 
 
@@ -46,9 +46,7 @@ def factor_on_threads(
     )
 
     def work(report: Callable[[float], None]) -> None:
-        index = source = -1
-        # BLAS takes every argument by address. Made here, these outlive the calls; Numba might free its own early.
-        by_address = np.frombuffer(b"UNT", np.uint8), np.array([-1.0, 1.0]), np.empty(4, np.int32)
+        index, source, by_address = -1, -1, blas_arguments()
         try:
             while index < len(tiles) and not counters[STOP]:
                 index, source = _take_tiles(index, source, *arguments, *by_address)
@@ -67,6 +65,11 @@ def factor_on_threads(
         for other in others:
             other.result()
     return statuses
+
+
+def blas_arguments() -> tuple[Array, Array, Array]:
+    """BLAS takes every argument by address. Made here, these outlive the calls; Numba might free its own early."""
+    return np.frombuffer(b"UNT", np.uint8), np.array([-1.0, 1.0]), np.empty(4, np.int32)
 
 
 @cache
@@ -101,31 +104,43 @@ def _take_tiles(
         tile = memory[starts[index] : starts[index + 1]].reshape(-1, width)
         if source < 0:
             tile.fill(0.0)
-            _scatter_columns(0, width, tile, width, first, *matrix)
+            scatter_columns(0, width, tile, width, first, *matrix)
             source = sources[index]
         while source < index:
             if not _finished(counters, source):
                 return index, source
-            depth, rows = tiles[source, 1] - tiles[source, 0], tiles[source, 2] - first
-            below = _at(memory, starts[source] + (first - tiles[source, 0]) * depth)
-            words[0], words[1], words[2], words[3] = min(width, rows), rows, depth, width
-            sizes = _at(words, 0), _at(words, 1), _at(words, 2)
-            operands = _at(numbers, 0), below, _at(words, 2), below, _at(words, 2)
-            target = _at(numbers, 1), _at(tile, 0), _at(words, 3)
-            call(dgemm, (_at(letters, 2), _at(letters, 1), *sizes, *operands, *target))
+            earlier = memory[starts[source] : starts[source + 1]].reshape(-1, tiles[source, 1] - tiles[source, 0])
+            subtract_tile(tile, earlier[first - tiles[source, 0] :], dgemm, letters, numbers, words)
             source += 1
         if not _finished(counters, index - 1):  # one counter serves because tiles finish in order
             return index, source
-        corner, words[0] = np.empty((width, width)), width
-        _lift_diagonal(0, width, tile, width, corner, width)
-        call(dpotrf, (_at(letters, 0), _at(words, 0), _at(corner, 0), _at(words, 0), _at(statuses, index)))
+        finish_tile(tile, statuses[index:], dpotrf, letters, words)
         if statuses[index]:
             fetch_add(counters, STOP, 1)
             break
-        divide_tile(tile, corner)
         fetch_add(counters, FINISHED, 1)
         source = -1
     return index, source
+
+
+@compiled
+def subtract_tile(tile: Array, below: Array, dgemm: int, letters: Array, numbers: Array, words: Array) -> None:
+    """Update a tile with an earlier one's rows from its own first on."""
+    words[0], words[1], words[2], words[3] = min(tile.shape[1], len(below)), len(below), below.shape[1], tile.shape[1]
+    sizes = _at(words, 0), _at(words, 1), _at(words, 2)
+    operands = _at(numbers, 0), _at(below, 0), _at(words, 2), _at(below, 0), _at(words, 2)
+    target = _at(numbers, 1), _at(tile, 0), _at(words, 3)
+    call(dgemm, (_at(letters, 2), _at(letters, 1), *sizes, *operands, *target))
+
+
+@compiled
+def finish_tile(tile: Array, status: Array, dpotrf: int, letters: Array, words: Array) -> None:
+    """Factor a tile that has all its updates. `status[0]` gets 0, or the failed row counted from 1."""
+    words[0] = width = tile.shape[1]
+    corner = np.empty((width, width))
+    _lift_diagonal(0, width, tile, width, corner, width)
+    call(dpotrf, (_at(letters, 0), _at(words, 0), _at(corner, 0), _at(words, 0), _at(status, 0)))
+    _divide(tile, corner)
 
 
 @inlined
@@ -142,7 +157,7 @@ def _finished(counters: Array, index: int) -> bool:
 
 
 @compiled
-def divide_tile(tile: Array, lower: Array) -> None:
+def _divide(tile: Array, lower: Array) -> None:
     """Set tile = tile lower^-T, four rows and one strip at a time. OpenBLAS's `dtrsm` is several times slower here."""
     height, width = tile.shape
     factors, inverse_pivots = np.zeros((width + STRIP, STRIP)), np.zeros(STRIP)

@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hybridsolve.backend.cpu_queue import routine_address
 from hybridsolve.backend.kernel import Array
-from hybridsolve.backend.queue import View
-from hybridsolve.direct import band_kernels as kernels
 from hybridsolve.direct.band_cholesky import check_pivots
 from hybridsolve.direct.band_layout import BandLayout
-from hybridsolve.direct.band_threads import divide_tile
+from hybridsolve.direct.band_threads import blas_arguments, finish_tile, scatter_columns, subtract_tile
 from hybridsolve.distributed.team import Team
 from hybridsolve.matrices.block import BlockMatrix
 
@@ -24,7 +23,8 @@ class SharedBand:
         self._layout, self._team, count = layout, team, len(layout.tiles)
         self._own = range(team.rank, count, team.size)
         ends = np.cumsum([height * width for height, width in layout.shapes[team.rank :: team.size]], dtype=int)
-        memory = np.split(np.zeros(ends.max(initial=0)), ends)
+        # Filled now, the pages need not be fetched while another rank waits.
+        memory = np.split(np.full(ends.max(initial=0), 0.0), ends)
         self._tiles = {
             index: part.reshape(layout.shapes[index]) for index, part in zip(self._own, memory, strict=False)
         }
@@ -58,19 +58,20 @@ class SharedBand:
         return self._team.add_up(reordered).reshape(len(self._layout.order), -1)[self._layout.position].ravel()
 
     def _pass(self, transfer: Callable[[Array, int], object], rows: Array, tile: int) -> None:
-        if rows.size:
+        if rows.size and self._team.size > 1:
             transfer(rows, tile % self._team.size)
 
     def _factor(self, matrix: BlockMatrix, progress: Callable[[float], None]) -> Array:
         """Return each own tile's failed row counted from 1, or 0."""
-        layout, team, backend, queue = self._layout, self._team, matrix.backend, matrix.backend.queue("panels")
+        layout, team, (letters, numbers, words) = self._layout, self._team, blas_arguments()
+        dgemm, dpotrf = routine_address("blas", "dgemm"), routine_address("lapack", "dpotrf")
         tiles, statuses = np.array(layout.tiles), np.zeros(len(layout.tiles), np.int32)
         sources = np.searchsorted(tiles[:, 2], tiles[:, 0], side="right").tolist()
         rows = layout.order, layout.position, matrix.block[0], *matrix.arrays[:2], matrix.data.reshape(-1)
         window: dict[int, Array] = {}
         for index, tile in self._tiles.items():
             first, width = layout.tiles[index][0], tile.shape[1]
-            backend.launch(kernels.scatter_columns, width, tile, width, first, *rows)
+            scatter_columns(0, width, tile, width, first, *rows)
             window = {source: below for source, below in window.items() if source >= sources[index]}
             awaited = [source for source in range(sources[index], index) if source not in window]
             for source in range(sources[index], index):
@@ -79,13 +80,8 @@ class SharedBand:
                     height, depth = layout.shapes[awaited[0]]
                     window[awaited[0]] = team.receive(np.empty((height - depth, depth)), awaited[0] % team.size)
                     del awaited[0]
-                below = View.of(window[source][first - layout.tiles[source][1] :])
-                columns = below.rows(0, min(below.height, width))
-                queue.multiply(View.of(tile).corner(below.height, columns.height), -1.0, below, columns, 1.0, "b")
-            corner = np.empty((width, width))
-            backend.launch(kernels.lift_diagonal, width, tile, width, corner, width)
-            queue.cholesky(View.of(corner), statuses[index:])
-            divide_tile(tile, corner)
+                subtract_tile(tile, window[source][first - layout.tiles[source][1] :], dgemm, letters, numbers, words)
+            finish_tile(tile, statuses[index:], dpotrf, letters, words)
             window[index] = tile[width:]
             for target in range(index + 1, min(layout.last_reached(index) + 1, index + team.size)):
                 team.send(window[index], target % team.size)

@@ -23,7 +23,7 @@ from hybridsolve.solution import Solution
 ONE_LEVEL = {"none": "none", "jacobi": "jacobi", "block_jacobi": "pbjacobi"}
 MOST_ITERATIONS = {True: 5_000, False: 1_000_000}
 """With multigrid, and without."""
-RESTART, SMOOTHING_STEPS = 60, 3
+RESTART, SMOOTHING_STEPS = 60, 2
 DEPENDENT = 1e-10
 AGGREGATION_OPTIONS = {"pc_gamg_threshold": 0.01, "pc_gamg_coarse_eq_limit": 300, "mg_levels_pc_type": "pbjacobi"}
 
@@ -107,6 +107,12 @@ class PetscSolver:
         b = project(noise(matrix.backend, size)[slice(*matrix.handle.getOwnershipRange())].copy())
         monitor = Monitor(matrix, b, np.zeros(b.size), PROBE_REDUCTION / math.sqrt(size), None)  # type: ignore[arg-type]
         self._iterate(krylov, matrix, monitor)
+
+    def close(self) -> None:
+        """Free PETSc's memory now. Left alone, it waits for a time when all ranks are known to have let go."""
+        for handle in (self._krylov, *self._operators, *self._prolongations):
+            handle.destroy()
+        self._petsc.garbage_cleanup(self._team.comm)
 
     def _add(self, level: Level) -> None:
         rows, (block, _), petsc, comm = level.matrix, level.matrix.blocksize, self._petsc, self._team.comm

@@ -15,8 +15,8 @@ from hybridsolve.distributed.launch import Launch
 from hybridsolve.errors import SettingsError
 from hybridsolve.settings import Device, EigenSettings, Settings
 
-NAP, EAGER_SECONDS = 1e-3, 0.02
-"""A rank that has waited the second time sleeps the first between looks, and so leaves its core to the others."""
+SPIN_SECONDS, EAGER_SECONDS, NAP = 1e-4, 0.02, 1e-3
+"""After the first wait a rank offers its core to others between looks, and after the second it sleeps."""
 GRACE_SECONDS = 3.0
 """A failed rank waits so long for the others to fail too. Then it ends them."""
 DATA, LETTER = 1, 2
@@ -141,12 +141,12 @@ class Team:
 
 def _until(is_done: Callable[[], bool]) -> None:
     """MPI's own waits spin, which starves the other ranks when they outnumber the cores, and ignore Ctrl-C."""
-    patient = time.monotonic() + EAGER_SECONDS
+    start = time.monotonic()
     while not is_done():
-        if time.monotonic() < patient:
-            getattr(os, "sched_yield", int)()
-        else:
+        if (waited := time.monotonic() - start) > EAGER_SECONDS:
             time.sleep(NAP)
+        elif waited > SPIN_SECONDS:
+            getattr(os, "sched_yield", int)()
 
 
 def why_alone(settings: Settings, eigen: EigenSettings | None, device: Device) -> str | None:
