@@ -62,7 +62,7 @@ def petsc(cells, team):
 
 WORK = {
     "band": lambda team, full: factoring("band_cholesky", (GRID if full else 50,) * 2, team),
-    "cholesky": lambda team, full: factoring("cholesky", (80 if full else 12,) * 3, team),
+    "cholesky": lambda team, full: factoring("cholesky", (50 if full else 12,) * 3, team),
     "petsc": lambda team, full: petsc(500 if full else 20, team),
 }
 
@@ -81,7 +81,9 @@ def on_rank(name):
 def launch(name, count):
     mpiexec = shutil.which("mpiexec", path=os.pathsep.join([f"{sys.base_prefix}/bin", os.environ["PATH"]]))
     command = [mpiexec, "-n", str(count), sys.executable, "-m", "mpi4py", __file__, "--rank", name]
-    done = subprocess.run(command, env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1"), check=True, stdout=subprocess.PIPE)
+    done = subprocess.run(
+        command, env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1"), check=True, stdout=subprocess.PIPE
+    )
     return json.loads(done.stdout)
 
 

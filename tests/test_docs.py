@@ -2,10 +2,13 @@
 
 import re
 import runpy
+import shlex
 
 import pytest
+from typer.testing import CliRunner
 
 import dgfem
+from dgfem.cli.app import app
 from models import ROOT
 
 EXAMPLES = [
@@ -24,6 +27,28 @@ def test_examples_run(language, code, tmp_path, monkeypatch, capsys):
     else:
         runpy.run_path(str(tmp_path / "example"))
         assert capsys.readouterr().out
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
+    """Three dots stand for any text, such as times."""
+    page = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pipe.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    sessions = re.findall(r"```console\n\$ dgfem (.*?)\n(.*?)```", page, re.DOTALL)
+    assert len(sessions) == 3
+    for command, shown in sessions:
+        printed = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False).stdout
+        pattern = ".*".join(re.escape(part.strip()) for part in " ".join(shown.split()).split("..."))
+        assert re.fullmatch(pattern, " ".join(printed.split())), printed
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.is_file(), (page.name, file)
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], page.name
 
 
 def test_the_key_reference_is_current():

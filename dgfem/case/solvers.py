@@ -47,7 +47,7 @@ class SolverChoice(Section):
     """The linear solver."""
 
     method: Method = "auto"
-    """A Krylov method, a factorisation, or `schur`, which is both."""
+    """A Krylov method, a factorisation, `schur`, which is both, or `petsc` for MPI ranks."""
     preconditioner: Annotated[Preconditioner | IncompleteFactor, BeforeValidator(_preconditioner)] = "auto"
     """For a Krylov method, `schur` or `lobpcg`. A name, or `{name: ilut, fill: 60, drop: 1e-6}`."""
     format: Format = "auto"

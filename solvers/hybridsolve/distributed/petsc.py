@@ -179,6 +179,10 @@ class PetscSolver:
         for name, value in AGGREGATION_OPTIONS.items():
             if name not in options:
                 options[name] = value
+        if (
+            self._team.size > 1 and "matptap_via" not in petsc.Options()
+        ):  # the default keeps large intermediate products
+            petsc.Options()["matptap_via"] = "allatonce"
         last.setFromOptions()
         krylov.setFromOptions()
         krylov.setUp()
