@@ -15,7 +15,7 @@ from timing import timed_solve
 from hybridsolve import Settings, gallery
 from hybridsolve.backend.base import download
 from hybridsolve.backend.choice import choose_backend
-from hybridsolve.backend.cpu import THREADS
+from hybridsolve.backend.threads import THREADS
 from hybridsolve.inverses import Structure
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.formats import stored_as

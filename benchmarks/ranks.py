@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from hybridsolve.distributed.launch import THREAD_VARIABLES
+from hybridsolve.launch import THREAD_VARIABLES
 
 REPEATS = 3
 GRID = 800

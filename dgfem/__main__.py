@@ -1,15 +1,18 @@
 """The program. Under `mpiexec`, only rank 0 speaks and sets the exit status."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout, suppress
 
-from hybridsolve.distributed.launch import Launch
+from hybridsolve.launch import Launch
 
 SHARED_COMMANDS = ("run", "study", "solve", "eig")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last collection of all that Numba has made would take a seventh of a small run
     launch = Launch.of_process()
     if launch.size > 1:
         launch.share_cores()

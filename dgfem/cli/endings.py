@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from dgfem.errors import InputError, SolveFailure
-from hybridsolve.distributed.launch import Launch
 from hybridsolve.errors import SettingsError
+from hybridsolve.launch import Launch
 
 if TYPE_CHECKING:
     from hybridsolve.distributed.team import Team

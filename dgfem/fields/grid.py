@@ -12,6 +12,8 @@ from dgfem.spaces.space import Space
 VTK_TYPES = {"triangle": (5, 69), "quad": (9, 70), "tetra": (10, 71), "hexahedron": (12, 72)}
 """The linear cell's number, and the Lagrange cell's."""
 
+GridBatch = tuple[CellType, Array, Array]
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -41,7 +43,7 @@ def grid_of(space: Space) -> Grid:
     return Grid(points, offsets, types[type_index], region[mesh.given_order])
 
 
-def grid_batches(space: Space, offsets: Array) -> Iterator[tuple[CellType, Array, Array]]:
+def grid_batches(space: Space, offsets: Array) -> Iterator[GridBatch]:
     """Yield batches of cells of one type, with their (cell, node) points in the grid."""
     order = space.mesh.given_order
     for cell_type, all_places in space.mesh.by_type(order):

@@ -1,7 +1,6 @@
 """Strain energy and error norms, per unit thickness."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,25 +10,28 @@ from dgfem.case.expression import evaluate_vector
 from dgfem.fields.displacement import Displacement
 from dgfem.mesh.cell_types import Array
 from dgfem.spaces.tables import CellPoints, cell_quadrature
+from hybridsolve.backend.threads import each_in_threads
 
 ERROR_EXTRA_DEGREE = 6
 
 
 def strain_energy(field: Displacement) -> float:
     """Return half the integral of stress : (strain - thermal strain)."""
-    total, heating = 0.0, field.heating
-    for at in cell_quadrature(field.space, ERROR_EXTRA_DEGREE * bool(heating)):
+    heating = field.heating
+
+    def work(at: CellPoints) -> float:
         hoop = None if at.curvatures is None else field.values(at)[..., 0] * at.curvatures
         thermal = heating.strain(at.cells, at.points) if heating else None
         strain, stress = field.strain_and_stress(at.cells, field.gradients(at), hoop, thermal)
-        total += _work(field, at, strain, stress, heating.dilatation[at.cells, None] if heating else 0.0)
-    return total / 2
+        return _work(field, at, strain, stress, heating.dilatation[at.cells, None] if heating else 0.0)
+
+    return sum(each_in_threads(work, cell_quadrature(field.space, ERROR_EXTRA_DEGREE * bool(heating)))) / 2
 
 
 def error_norms(field: Displacement, exact: list[float | str]) -> tuple[float, float]:
     """Return the L2 norm of the error, and the root of its stress : strain summed over the cells."""
-    squares = sum(squares for _, squares, _, _ in _errors(field, exact))
-    return _roots(squares)
+    batches = cell_quadrature(field.space, ERROR_EXTRA_DEGREE)
+    return _roots(sum(each_in_threads(lambda at: _errors(field, exact, at)[0], batches)))
 
 
 class NearbyErrors:
@@ -42,7 +44,8 @@ class NearbyErrors:
         self._first, self._stiffness, self._squares = field.nodal, stiffness, np.zeros(2)
         cells, nodes, _ = field.nodal.shape
         self._slopes, self._masses = np.zeros((2, *field.nodal.shape)), np.zeros((cells, nodes, nodes))
-        for at, squares, error, stress in _errors(field, exact):
+        for at in cell_quadrature(field.space, ERROR_EXTRA_DEGREE):
+            squares, error, stress = _errors(field, exact, at)
             self._squares += squares
             own, weighted = at.values.shape[1], at.values.T * at.weights[:, None]
             self._slopes[:, at.cells, :own] = weighted @ error, nodal_forces(at, stress)
@@ -59,18 +62,17 @@ def _roots(squares: Array) -> tuple[float, float]:
     return math.sqrt(max(0.0, squares[0])), math.sqrt(max(0.0, squares[1]))
 
 
-def _errors(field: Displacement, exact: list[float | str]) -> Iterator[tuple[CellPoints, Array, Array, Array]]:
-    """Yield each batch with its share of both squared norms, and the error and its stress at the points."""
+def _errors(field: Displacement, exact: list[float | str], at: CellPoints) -> tuple[Array, Array, Array]:
+    """Return a batch's share of both squared norms, and the error and its stress at the points."""
     key = "exact", "displacement"
-    for at in cell_quadrature(field.space, ERROR_EXTRA_DEGREE):
-        expected = evaluate_vector(exact, at.points, key)
-        slopes = np.stack([evaluate_vector(exact, at.points, key, axis) for axis in range(len(exact))], axis=-1)
-        error, hoop, divergence = field.values(at) - expected, None, np.trace(slopes, axis1=2, axis2=3)
-        if at.curvatures is not None:
-            hoop, divergence = error[..., 0] * at.curvatures, divergence + expected[..., 0] * at.curvatures
-        strain, stress = field.strain_and_stress(at.cells, field.gradients(at) - slopes, hoop, None)
-        work = _work(field, at, strain, stress, divergence)
-        yield at, np.array([np.einsum("cq,cqa,cqa->", at.weights, error, error), work]), error, stress
+    expected = evaluate_vector(exact, at.points, key)
+    slopes = np.stack([evaluate_vector(exact, at.points, key, axis) for axis in range(len(exact))], axis=-1)
+    error, hoop, divergence = field.values(at) - expected, None, np.trace(slopes, axis1=2, axis2=3)
+    if at.curvatures is not None:
+        hoop, divergence = error[..., 0] * at.curvatures, divergence + expected[..., 0] * at.curvatures
+    strain, stress = field.strain_and_stress(at.cells, field.gradients(at) - slopes, hoop, None)
+    work = _work(field, at, strain, stress, divergence)
+    return np.array([np.einsum("cq,cqa,cqa->", at.weights, error, error), work]), error, stress
 
 
 def _work(field: Displacement, at: CellPoints, strain: Array, stress: Array, free_growth: Array) -> float:

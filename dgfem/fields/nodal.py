@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from dgfem.fields.displacement import Displacement, principal_stresses, von_mises
-from dgfem.fields.grid import Grid, grid_batches, grid_of
+from dgfem.fields.grid import Grid, GridBatch, grid_batches, grid_of
 from dgfem.mesh.cell_types import Array, lagrange_nodes
+from hybridsolve.backend.threads import each_in_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +47,14 @@ def nodal_fields(field: Displacement) -> Fields:
     space, grid = field.space, grid_of(field.space)
     displacement, strain, stress = (np.zeros((len(grid.points), width)) for width in (3, 6, 6))
     equivalent = np.empty(len(grid.points))
-    for cell_type, cells, rows in grid_batches(space, grid.offsets):
+
+    def fill(batch: GridBatch) -> None:
+        cell_type, cells, rows = batch
         reference = lagrange_nodes(cell_type, space.degree)
         displacement[rows, : space.components], strain[rows], stresses = field.at(cell_type, cells, reference)
         stress[rows], equivalent[rows] = stresses, von_mises(stresses)
+
+    each_in_threads(fill, grid_batches(space, grid.offsets))
     return Fields(
         **vars(grid), displacement=displacement, strain=strain, stress=stress, von_mises=equivalent, _field=field
     )

@@ -10,7 +10,6 @@ from dgfem.errors import InputError
 from dgfem.mesh import shapes, transforms
 from dgfem.mesh.cell_types import CELL_TYPES, CellType
 from dgfem.mesh.checking import check_mesh
-from dgfem.mesh.contact import contact_warnings
 from dgfem.mesh.mesh import Mesh, RawMesh
 from dgfem.mesh.reading import read_mesh
 
@@ -31,6 +30,8 @@ def build_mesh(
     """
     if not source.file:
         return _finish(_generate(source, degree > 1, check_size), source, degree)
+    from dgfem.mesh.contact import contact_warnings  # its search tree is slow to import
+
     path = folder / source.file
     try:
         raw = given or read_mesh(path)

@@ -1,6 +1,7 @@
 """From a raw mesh to a checked one: valid cells, matched facets, and a numbering that suits the solvers."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_node
 from dgfem.mesh.mapping import batches, determinant, differentiate, interpolate
 from dgfem.mesh.mesh import CellBlock, Group, Mesh, RawMesh
 from dgfem.mesh.node_groups import with_node_groups
+from hybridsolve.backend.threads import each_in_threads
 
 FLAT = 1e-12
 """A cell whose Jacobian determinant is this small, beside its size to the power of its dimension, has no volume."""
@@ -95,14 +97,15 @@ def _oriented(points: Array, block: CellBlock, order: int) -> tuple[Array, Array
     # The determinant is linear on a straight triangle, quadrilateral or tetrahedron, so its corners decide.
     samples = lagrange_nodes(cell_type, 4 if order == 2 else 2 if len(cell_type.corners) == 8 else 1)
     gradients = lagrange_basis(cell_type, order, np.vstack([cell_type.centre, samples]))[1]
-    for cells in batches(np.arange(len(nodes)), gradients.size):
+
+    def orient(cells: Array) -> None:
         jacobians = differentiate(gradients, nodes[cells])
         determinants = determinant(jacobians)
         signs = np.where(determinants[:, 0] < 0, -1, 1)
         determinants *= signs[:, None]
         flat = ~(determinants[:, 0] > FLAT * np.abs(jacobians[:, 0]).max(axis=(1, 2)) ** cell_type.dimension)
-        sorted_vertices = np.sort(vertices[cells], axis=1)
-        flat |= (sorted_vertices[:, 1:] == sorted_vertices[:, :-1]).any(axis=1)
+        for first, second in combinations(vertices[cells].T, 2):
+            flat |= first == second
         tangled = determinants.min(axis=1) < -FOLDED * determinants.max(axis=1)
         if (bad := cells[flat | tangled]).size:
             label = bad[0] + 1 if block.labels is None else block.labels[bad[0]]
@@ -112,6 +115,8 @@ def _oriented(points: Array, block: CellBlock, order: int) -> tuple[Array, Array
         mirrored = cells[signs < 0]
         vertices[mirrored] = vertices[mirrored][:, _mirror(cell_type, 1)]
         nodes[mirrored] = nodes[mirrored][:, _mirror(cell_type, order)]
+
+    each_in_threads(orient, batches(np.arange(len(nodes)), gradients.size))
     return vertices, nodes
 
 
@@ -124,7 +129,7 @@ def _match_facets(raw: RawMesh, corners: Array) -> tuple[Array, list[Group], dic
     flat = corners.reshape(-1, corners.shape[2])
     sides = np.flatnonzero(flat[:, 0] >= 0)
     wanted = [group.members for group in raw.boundaries]
-    keys = topology.row_keys(np.sort(np.concatenate([flat[sides], *wanted]), axis=1))
+    keys = topology.row_keys(topology.sorted_rows(np.concatenate([flat[sides], *wanted])))
     by_key = np.argsort(keys[: len(sides)])
     sorted_keys, sorted_sides = keys[by_key], sides[by_key]
     if (crowded := np.flatnonzero(sorted_keys[2:] == sorted_keys[:-2])).size:

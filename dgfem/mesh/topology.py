@@ -22,6 +22,15 @@ def row_keys(rows: Array) -> Array:
     return keys
 
 
+def sorted_rows(rows: Array) -> Array:
+    """Sort each short row, by exchanges of whole columns; NumPy's sort pays a call for each row."""
+    columns = list(rows.T)
+    for last in range(1, len(columns)):
+        for k in range(last, 0, -1):
+            columns[k - 1 : k + 1] = np.minimum(columns[k - 1], columns[k]), np.maximum(columns[k - 1], columns[k])
+    return np.array(columns).T
+
+
 def number_by_first_use(labels: Array, count: int) -> tuple[Array, Array]:
     """Renumber labels below `count` in the order in which they appear; also return where each first does."""
     first = np.full(count, labels.size)
@@ -41,10 +50,9 @@ def facet_turns(corners: int) -> Array:
 
 def facet_orientation(corners: Array) -> Array:
     """Return the turn of each (facet, corner) row that starts at its lowest vertex and goes to the lower neighbour."""
-    start, count = corners.argmin(axis=1), corners.shape[1]
-    if count == 2:
-        return start
-    rows = np.arange(len(corners))
+    if (count := corners.shape[1]) == 2:
+        return (corners[:, 1] < corners[:, 0]).view(np.uint8)
+    rows, start = np.arange(len(corners)), corners.argmin(axis=1)
     return 2 * start + (corners[rows, start - 1] < corners[rows, (start + 1) % count])
 
 

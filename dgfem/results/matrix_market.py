@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
+import scipy
 import scipy.sparse
 
 from dgfem.assembly.stiffness import Stiffness, StiffnessAndMass

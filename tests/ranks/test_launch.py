@@ -11,7 +11,7 @@ import scipy.io
 from dgfem.mesh.checking import check_mesh
 from dgfem.mesh.partition import cell_owners
 from hybridsolve import gallery
-from hybridsolve.distributed.launch import THREAD_VARIABLES, Launch
+from hybridsolve.launch import THREAD_VARIABLES, Launch
 from launcher import needs_mpi, needs_petsc, on_ranks
 from models import cantilever, run, unit_box
 
@@ -20,7 +20,7 @@ FAILING = """
 import os, sys
 from dgfem.__main__ import main
 from hybridsolve.distributed.fronts import SharedFronts
-from hybridsolve.distributed.launch import Launch
+from hybridsolve.launch import Launch
 
 def fail(*arguments):
     raise {error}

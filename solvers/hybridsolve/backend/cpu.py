@@ -3,9 +3,7 @@
 Such loops compile several times faster than Numba's `parallel=True` ones, and small launches skip the pool.
 """
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from types import FunctionType
@@ -20,8 +18,8 @@ from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.cpu_queue import CpuQueue
 from hybridsolve.backend.kernel import Array, Kernel, Loop
 from hybridsolve.backend.queue import Queue, QueueName
+from hybridsolve.backend.threads import THREADS, pool
 
-THREADS: int = numba.config.NUMBA_NUM_THREADS
 LARGEST_UNROLLED_SIZE = 12
 BYTES_PER_THREAD = 1 << 20
 """Below this much data, waking a thread costs more than it saves."""
@@ -42,15 +40,6 @@ def _compile(function: Callable[..., Any], sizes: tuple[int, ...], types: str) -
     # compile at the same time cannot mix them up.
     loop.__name__ = loop.__qualname__ = "_".join([function.__name__, *map(str, sizes), types])
     return compiled(loop)
-
-
-@cache
-def pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(THREADS, thread_name_prefix="hybridsolve")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)  # threads do not survive a fork
 
 
 def in_ranges(loop: Loop, count: int, threads: int, *arguments: Any, ranges_per_thread: int = 1) -> None:

@@ -13,11 +13,11 @@ from numpy.typing import DTypeLike
 
 from hybridsolve.backend import cuda_source
 from hybridsolve.backend.base import Backend, byte_text
-from hybridsolve.backend.cpu import THREADS
-from hybridsolve.backend.cpu import pool as thread_pool
 from hybridsolve.backend.kernel import Array, Kernel
 from hybridsolve.backend.loading import loading
 from hybridsolve.backend.queue import Queue, QueueName
+from hybridsolve.backend.threads import THREADS
+from hybridsolve.backend.threads import pool as thread_pool
 
 PAGE_ENTRIES = mmap.PAGESIZE // 8
 

@@ -7,8 +7,8 @@ from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from hybridsolve.backend.base import Backend
-from hybridsolve.backend.cpu import THREADS
 from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.threads import THREADS
 from hybridsolve.direct.elimination import FrontTree
 from hybridsolve.direct.plan import FactorPlan, plan_of
 from hybridsolve.direct.schedule import Levels, Schedule

@@ -6,16 +6,15 @@ and wait by spinning, because a step takes less time than Python needs to hand i
 
 import time
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from hybridsolve.backend.cpu import THREADS, compiled, inlined, pool
+from hybridsolve.backend.cpu import compiled, inlined
 from hybridsolve.backend.cpu_queue import routine_address
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.native import acquire, call, fetch_add
 from hybridsolve.backend.strips import STRIP, add_scaled, entry, load, store, zero
+from hybridsolve.backend.threads import THREADS, blas_threads, pool
 from hybridsolve.direct import band_kernels
 from hybridsolve.direct.band_layout import BandLayout
 from hybridsolve.matrices.block import BlockMatrix
@@ -59,7 +58,7 @@ def factor_on_threads(
 
     overlap = 1 + int((np.arange(len(tiles)) - sources).mean())
     threads = min(THREADS, overlap, 1 + int(layout.operations / OPERATIONS_PER_THREAD))
-    with _libraries().limit(limits=max(1, THREADS // threads), user_api="blas"):
+    with blas_threads(max(1, THREADS // threads)):
         others = [pool().submit(work, lambda share: None) for _ in range(threads - 1)]
         work(progress)
         for other in others:
@@ -70,11 +69,6 @@ def factor_on_threads(
 def blas_arguments() -> tuple[Array, Array, Array]:
     """BLAS takes every argument by address. Made here, these outlive the calls; Numba might free its own early."""
     return np.frombuffer(b"UNT", np.uint8), np.array([-1.0, 1.0]), np.empty(4, np.int32)
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @compiled

@@ -12,8 +12,9 @@ from functools import partial
 import numpy as np
 
 from hybridsolve.backend.base import Backend
-from hybridsolve.backend.cpu import THREADS, compiled, in_ranges
+from hybridsolve.backend.cpu import compiled, in_ranges
 from hybridsolve.backend.kernel import WARP, Array, Kernel
+from hybridsolve.backend.threads import THREADS
 from hybridsolve.direct import tiles
 from hybridsolve.direct.elimination import FrontTree
 from hybridsolve.direct.tiles import TILE, trapezoid_size

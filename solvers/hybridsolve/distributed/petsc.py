@@ -26,6 +26,7 @@ MOST_ITERATIONS = {True: 5_000, False: 1_000_000}
 RESTART, SMOOTHING_STEPS = 60, 2
 DEPENDENT = 1e-10
 AGGREGATION_OPTIONS = {"pc_gamg_threshold": 0.01, "pc_gamg_coarse_eq_limit": 300, "mg_levels_pc_type": "pbjacobi"}
+FRUGAL_PRODUCTS = "mat_product_clear", True
 
 
 @cache
@@ -175,14 +176,10 @@ class PetscSolver:
                     smoother.getPC().setType("pbjacobi")
             last = cycle.getMGCoarseSolve().getPC()
         last.setType(ONE_LEVEL.get(self.settings.preconditioner, "gamg"))
-        options = petsc.Options(last.getOptionsPrefix())
-        for name, value in AGGREGATION_OPTIONS.items():
+        options, prefix = petsc.Options(), last.getOptionsPrefix() or ""
+        for name, value in [*((prefix + name, value) for name, value in AGGREGATION_OPTIONS.items()), FRUGAL_PRODUCTS]:
             if name not in options:
                 options[name] = value
-        if (
-            self._team.size > 1 and "matptap_via" not in petsc.Options()
-        ):  # the default keeps large intermediate products
-            petsc.Options()["matptap_via"] = "allatonce"
         last.setFromOptions()
         krylov.setFromOptions()
         krylov.setUp()

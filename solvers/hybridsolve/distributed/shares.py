@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hybridsolve.backend.cpu import THREADS, compiled
+from hybridsolve.backend.cpu import compiled
 from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.threads import THREADS
 from hybridsolve.direct import tiles
 from hybridsolve.direct.analysis import Analysis
 from hybridsolve.direct.elimination import FrontTree

@@ -11,8 +11,8 @@ import psutil
 
 from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.backend.kernel import Array
-from hybridsolve.distributed.launch import Launch
 from hybridsolve.errors import SettingsError
+from hybridsolve.launch import Launch
 from hybridsolve.settings import Device, EigenSettings, Settings
 
 SPIN_SECONDS, EAGER_SECONDS, NAP = 1e-4, 0.02, 1e-3

@@ -5,8 +5,9 @@ from itertools import combinations
 import numpy as np
 import pymetis
 
-from hybridsolve.backend.cpu import THREADS, compiled, in_ranges, pool
+from hybridsolve.backend.cpu import compiled, in_ranges
 from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.threads import THREADS, pool
 from hybridsolve.orderings.graph import Graph
 
 STEPS = 2**29

@@ -1,7 +1,6 @@
 """One coarsening step of smoothed aggregation. pyamg groups the nodes; the arithmetic stays on the device."""
 
 import numpy as np
-from pyamg.amg_core import standard_aggregation
 
 from hybridsolve.backend.base import download
 from hybridsolve.backend.kernel import Array, lanes_for
@@ -16,6 +15,8 @@ STRENGTH_THRESHOLD = 0.55
 
 def aggregate(matrix: BlockMatrix, threshold: float) -> Pattern:
     """Return the (node, aggregate) pattern. A node without neighbours is in none."""
+    from pyamg.amg_core import standard_aggregation  # slow to import, and a direct solve does not need it
+
     backend, pattern = matrix.backend, matrix.pattern
     norms, diagonal = backend.empty(pattern.size), backend.zeros(pattern.rows)
     size = matrix.block[0] * matrix.block[1]

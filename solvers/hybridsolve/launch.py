@@ -11,6 +11,10 @@ VARIABLES = (
 THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
+def allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @dataclass(frozen=True)
 class Launch:
     rank: int = 0
@@ -26,7 +30,7 @@ class Launch:
 
     def share_cores(self) -> None:
         """Give this rank its part of the host's cores, and no more than it is bound to. The user's own limits stay."""
-        allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        allowed = allowed_cores()
         is_bound = allowed * self.on_this_host <= (os.cpu_count() or 1)
         for name in THREAD_VARIABLES:
             os.environ.setdefault(name, str(allowed if is_bound else max(1, allowed // self.on_this_host)))
