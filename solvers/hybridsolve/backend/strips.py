@@ -13,10 +13,14 @@ from numba.extending import intrinsic, models, register_model
 
 STRIP = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 """Two registers on x86, so that the sums of four rows and their operands never spill."""
+LINE_ENTRIES = 8
+AHEAD = 512
+"""The entries by which a prefetch leads a stream."""
 
 _LONG, _INT = ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(ir.DoubleType(), STRIP)
 _ZEROS, _ALIGNMENT = ir.Constant(_VECTOR, None), _INT(8)
+_READ_INTO_EVERY_CACHE = _INT(0), _INT(3), _INT(1)
 
 
 class StripType(types.Type):  # type: ignore[misc]
@@ -81,6 +85,20 @@ def entry(typing: Any, strip: Any, index: Any) -> Any:
     return types.float64(_strip, types.int64), lambda context, builder, _, arguments: builder.extract_element(
         *arguments
     )
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Ask for entries that will soon be read; they may lie beyond the array. The hardware stops at each page's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        with cgutils.for_range_slice(builder, _LONG(0), arguments[2], _LONG(LINE_ENTRIES)) as (place, _):
+            address = builder.bitcast(builder.gep(first, [place]), ir.IntType(8).as_pointer())
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *_READ_INTO_EVERY_CACHE)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, types.int64), emit
 
 
 def _if_whole(builder: Any, count: Any) -> Any:

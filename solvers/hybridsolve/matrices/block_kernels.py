@@ -9,7 +9,7 @@ import numpy as np
 
 from hybridsolve.backend.cpu import inlined
 from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
-from hybridsolve.backend.strips import STRIP, add_scaled, load, store, zero
+from hybridsolve.backend.strips import AHEAD, STRIP, add_scaled, load, prefetch, store, zero
 
 
 @inlined
@@ -46,11 +46,17 @@ def product(R: int, C: int) -> Loop:
         for row in range(-(-start // height), -(-stop // height)):
             for i in range(height):
                 totals[i] = 0.0
+            if R * C == 1:
+                prefetch(entries, indptr[row] + AHEAD, 1)
             for k in range(indptr[row], indptr[row + 1]):
                 # Unsigned indices spare Numba's test for negative ones, which stops vectorisation.
                 block, column = np.uint64(k * height * width), np.uint64(indices[np.uint64(k)] * width)
+                if R * C > 1:
+                    prefetch(entries, k * R * C + AHEAD, R * C)
                 for i in range(height):
                     total = 0.0
+                    if not R * C:
+                        prefetch(entries, (k * height + i) * width + AHEAD, width)
                     for j in range(width):
                         total += entries[block + np.uint64(i * width + j)] * x[column + np.uint64(j)]
                     totals[i] += total

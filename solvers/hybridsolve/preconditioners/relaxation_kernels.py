@@ -3,9 +3,11 @@
 import numpy as np
 
 from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
-from hybridsolve.backend.strips import STRIP, add_scaled, load, store, zero
+from hybridsolve.backend.strips import STRIP, add_scaled, load, prefetch, store, zero
 
 NEGATIVE_PIVOT, ZERO_PIVOT = range(2)
+ROWS_AHEAD = 2
+"""Listed rows are far apart, so the next ones are prefetched."""
 
 
 @Kernel
@@ -94,14 +96,17 @@ def colored_residual(B: int) -> Loop:
     ) -> None:
         order = B or data.shape[1]
         entries, totals = data.reshape(-1), np.empty(order)
-        for row in rows[-(-start // order) : -(-stop // order)]:
+        for item in range(-(-start // order), -(-stop // order)):
+            row = rows[item]
             first, own = np.uint64(row * order), colors[row]
+            lead = indptr[rows[min(item + ROWS_AHEAD, len(rows) - 1)]] - indptr[row]
             for i in range(order):
                 totals[i] = beta * b[first + np.uint64(i)]
             for k in range(indptr[row], indptr[row + 1]):
                 if (earlier and colors[indices[k]] < own) or (later and colors[indices[k]] > own):
                     block, column = np.uint64(k * order * order), np.uint64(indices[k] * order)
                     for i in range(order):
+                        prefetch(entries, ((k + lead) * order + i) * order, order)
                         total = 0.0
                         for j in range(order):
                             total += entries[block + np.uint64(i * order + j)] * x[column + np.uint64(j)]
@@ -119,9 +124,11 @@ def solve_rows(B: int) -> Loop:
     def loop(start: int, stop: int, rows: Array, inverse: Array, r: Array, x: Array) -> None:
         order = B or inverse.shape[1]
         entries = inverse.reshape(-1)
-        for row in rows[-(-start // order) : -(-stop // order)]:
+        for item in range(-(-start // order), -(-stop // order)):
+            row, later = rows[item], rows[min(item + 2 * ROWS_AHEAD, len(rows) - 1)]
             first = np.uint64(row * order)
             for i in range(order):
+                prefetch(entries, (later * order + i) * order, order)
                 entry = np.uint64((row * order + i) * order)
                 total = 0.0
                 for j in range(order):
