@@ -45,22 +45,22 @@ def measure_dgfem(dimension, penalty, method="cg"):
     }
 
 
-def fastest(*arguments):
+def median_run(*arguments):
     line, environment = (
         [sys.executable, *map(str, arguments)],
         os.environ | dict.fromkeys(("THREADS", "NUMBA_NUM_THREADS"), THREADS),
     )
     runs = [json.loads(subprocess.check_output(line, env=environment).splitlines()[-1]) for _ in range(REPEATS)]
-    return min(runs, key=lambda run: run["total"])
+    return sorted(runs, key=lambda run: run["total"])[REPEATS // 2]
 
 
 def compare(dimension):
     count, _, methods = PROBLEMS[dimension]
-    rows = {f"NGSolve {method}": fastest(PEER, dimension, count, method) for method in methods}
+    rows = {f"NGSolve {method}": median_run(PEER, dimension, count, method) for method in methods}
     best = min(row["total"] for row in rows.values())
-    rows |= {f"dgfem, {penalty} penalty": fastest(__file__, dimension, penalty) for penalty in ("scalar", "auto")}
+    rows |= {f"dgfem, {penalty} penalty": median_run(__file__, dimension, penalty) for penalty in ("scalar", "auto")}
     if "direct" in methods:
-        rows["dgfem, cholesky"] = fastest(__file__, dimension, "scalar", "cholesky")
+        rows["dgfem, cholesky"] = median_run(__file__, dimension, "scalar", "cholesky")
     print(f"\n{dimension}D{'':21}  mesh assemble setup solve  total  speed-up  iterations  MiB  residual  b.x")
     for name, row in rows.items():
         stages = "".join(f"{row[stage]:7.2f}" for stage in ("mesh", "assemble", "setup", "solve", "total"))

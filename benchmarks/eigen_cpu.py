@@ -4,6 +4,7 @@ usage: python benchmarks/eigen_cpu.py
 """
 
 import json
+import statistics
 import subprocess
 import sys
 import time
@@ -23,14 +24,14 @@ REPEATS, HALF_BANDWIDTH, LINES, COLUMNS, CELLS = 3, 500, 200, 18, 900
 PEER = Path(__file__).parent / "peers" / "skfem_eigen.py"
 
 
-def best(work):
-    """Return the least seconds, and the last result."""
+def timed(work):
+    """Return the median seconds, and the last result."""
     seconds = []
     for _ in range(REPEATS):
         result, start = None, time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - start)
-    return min(seconds), result
+    return statistics.median(seconds), result
 
 
 def report(name, ours, peer, theirs):
@@ -42,10 +43,10 @@ def compare_band():
     rows = gallery.poisson(HALF_BANDWIDTH, LINES)
     loads = np.random.default_rng(0).random((rows.shape[0], COLUMNS))
     matrix = BlockMatrix.from_scipy(CpuBackend(), rows)
-    factoring, factor = best(
+    factoring, factor = timed(
         lambda: factorize(BlockMatrix(replace(matrix.pattern), matrix.data), "band_cholesky", "natural")
     )
-    solving, ours = best(lambda: factor.apply(loads, np.empty(loads.shape)))
+    solving, ours = timed(lambda: factor.apply(loads, np.empty(loads.shape)))
     peers = []
     for lower in (True, False):
         band = np.zeros((HALF_BANDWIDTH + 1, rows.shape[0]), order="F")
@@ -57,8 +58,8 @@ def compare_band():
 
 
 def scipy_band(band, lower, loads, expected):
-    factoring, factor = best(lambda: scipy.linalg.cholesky_banded(band, lower=lower, check_finite=False))
-    solving, found = best(lambda: scipy.linalg.cho_solve_banded((factor, lower), loads, check_finite=False))
+    factoring, factor = timed(lambda: scipy.linalg.cholesky_banded(band, lower=lower, check_finite=False))
+    solving, found = timed(lambda: scipy.linalg.cho_solve_banded((factor, lower), loads, check_finite=False))
     np.testing.assert_allclose(found, expected, rtol=1e-9)
     return factoring, solving
 
@@ -71,9 +72,9 @@ def compare_membrane():
         "discretization": {"degree": 1},
         "supports": [{"boundary": "left"}],
     }
-    seconds, result = best(lambda: dgfem.run(case, device="cpu"))
+    seconds, result = timed(lambda: dgfem.run(case, device="cpu"))
     line = [sys.executable, PEER, str(CELLS), "symmetric"]
-    peer = min(json.loads(subprocess.check_output(line))["total"] for _ in range(REPEATS))
+    peer = statistics.median(json.loads(subprocess.check_output(line))["total"] for _ in range(REPEATS))
     report(f"membrane, {CELLS} x {CELLS}", seconds, "scikit-fem, eigsh", peer)
     error = np.abs(result.eigenvalues / gallery.membrane_eigenvalues(CELLS, 10) - 1).max()
     stages = ", ".join(f"{stage} {value:.2f}" for stage, value in result.timings.items())

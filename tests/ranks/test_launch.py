@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import scipy.io
 
+from dgfem import InputError
 from dgfem.mesh.checking import check_mesh
 from dgfem.mesh.partition import cell_owners
-from hybridsolve import gallery
+from hybridsolve import gallery, inverses
 from hybridsolve.launch import THREAD_VARIABLES, Launch
 from launcher import needs_mpi, needs_petsc, on_ranks
 from models import cantilever, run, unit_box
@@ -101,6 +102,17 @@ def test_an_error_on_some_ranks_ends_all(case):
 def test_ranks_with_different_cases_are_refused(case):
     program = "-c", "import os, sys, dgfem.__main__ as m; sys.argv += ['--out', str(os.getpid())]; m.main()"
     assert "differ in their arguments" in command(2, "run", case, status=2, program=program)[1][0]
+
+
+def test_petsc_is_refused_where_it_cannot_run(monkeypatch):
+    monkeypatch.setattr(inverses, "missing_petsc", lambda: None)
+    with pytest.raises(InputError, match="runs on the CPU"):
+        run(CASE, "gpu", "solver.method=petsc")
+    with pytest.raises(InputError, match="solves no eigenproblem"):
+        run("fv32", "cpu", "solver.method=petsc")
+    monkeypatch.setattr(inverses, "missing_petsc", lambda: "petsc4py is not installed")
+    with pytest.raises(InputError, match=r"solver.method: .* petsc4py is not installed"):
+        run(CASE, "cpu", "solver.method=petsc")
 
 
 @needs_mpi

@@ -30,7 +30,12 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 inlined = numba.njit(forceinline=True, **_OPTIONS)
 """Decorates a helper of a kernel. Keep it in the kernel's file: the cache watches no other."""
 
-compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)
+
+def compiled(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # no folder can hold the cache, as in a read-only container
+        return numba.njit(function, nogil=True, **_OPTIONS)
 
 
 @cache
