@@ -1,5 +1,6 @@
 """The static analysis on MPI ranks that each assemble their own rows, for PETSc."""
 
+import math
 from dataclasses import replace
 
 from dgfem.analysis.failures import explaining_failures
@@ -14,7 +15,7 @@ from hybridsolve.distributed.petsc import PetscSolver
 from hybridsolve.errors import SolveError, Stop
 
 PATIENCE = 300
-"""After this many iterations, `auto` turns to a factorisation."""
+"""If it foresees more iterations than these, `auto` turns to a factorisation."""
 
 
 def solve_partitioned(problem: Problem, backend: Backend, stages: Stages) -> tuple[Solutions, Reactions]:
@@ -22,7 +23,7 @@ def solve_partitioned(problem: Problem, backend: Backend, stages: Stages) -> tup
     solver = problem.case.solver
     may_give_up = solver.method == solver.max_iterations == "auto"
     try:
-        return _by_petsc(problem, backend, stages, PATIENCE if may_give_up else solver.settings.max_iterations)
+        return _by_petsc(problem, backend, stages, PATIENCE if may_give_up else math.inf)
     except SolveFailure as error:
         stalled = isinstance(error.__cause__, SolveError) and error.__cause__.reason is Stop.MAX_ITERATIONS
         if not (stalled and may_give_up):
@@ -32,13 +33,13 @@ def solve_partitioned(problem: Problem, backend: Backend, stages: Stages) -> tup
     try:
         system, solutions = solve_system(problem, backend, stages)
     except InputError as error:
-        raise SolveFailure(f"petsc stalled after {PATIENCE} iterations, and {error.args[0]}, such as petsc") from None
+        raise SolveFailure(f"petsc stalled, and {error.args[0]}, such as petsc") from None
     solutions = {name: replace(each, why="petsc with multilevel stalled") for name, each in solutions.items()}
     return solutions, reactions_of(system, solutions)
 
 
-def _by_petsc(problem: Problem, backend: Backend, stages: Stages, limit: int | None) -> tuple[Solutions, Reactions]:
-    team, settings = backend.team, replace(problem.case.solver.settings, max_iterations=limit)
+def _by_petsc(problem: Problem, backend: Backend, stages: Stages, patience: float) -> tuple[Solutions, Reactions]:
+    team, settings = backend.team, problem.case.solver.settings
     why = "the case is large, so each rank takes its own rows" if settings.method == "auto" else None
     if settings.preconditioner == "auto":
         settings = replace(settings, preconditioner="multilevel")
@@ -52,8 +53,13 @@ def _by_petsc(problem: Problem, backend: Backend, stages: Stages, limit: int | N
             if unproven:
                 solver.prove_definite(rows.project)
         with stages.timing("solve"):
-            solutions, reactions = {name: solver.solve(rows.load(name), rows.start()) for name in problem.loads}, {}
+            try:
+                solutions = {name: solver.solve(rows.load(name), rows.start(), patience) for name in problem.loads}
+            except SolveError:  # closing needs all ranks, and only this error is sure to be on all
+                solver.close()
+                raise
             solver.close()
+            reactions = {}
             for name, solution in solutions.items():
                 x, reactions[name] = rows.answer(name, solution.x)
                 solutions[name] = replace(solution, x=x, why=why)

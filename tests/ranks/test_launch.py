@@ -115,6 +115,13 @@ def test_petsc_is_refused_where_it_cannot_run(monkeypatch):
         run(CASE, "cpu", "solver.method=petsc")
 
 
+@needs_petsc
+def test_a_bad_petsc_option_is_one_error(case):
+    done = on_ranks(2, "-m", "dgfem", "run", case, "--set", "solver.method=petsc", PETSC_OPTIONS="-ksp_type magic")
+    assert (done.returncode, done.stderr.count("error: "), done.stderr.count("Traceback")) == (2, 1, 0)
+    assert "magic; check PETSC_OPTIONS" in done.stderr
+
+
 @needs_mpi
 def test_other_commands_run_once():
     assert command(3, "example")[0].count("cook_compressible") == 1

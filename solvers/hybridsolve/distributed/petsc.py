@@ -1,7 +1,8 @@
 """PETSc's Krylov methods and multigrid, on rows that each rank has built for itself, under our own stopping rule."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import noise, norm
 from hybridsolve.distributed.rows import Split
 from hybridsolve.distributed.team import RowsBackend, Team
-from hybridsolve.errors import SolveError, Stop
+from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.krylov.monitor import PROBE_REDUCTION, Monitor, Progress
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.block_kernels import absolute_row_sums
@@ -24,7 +25,9 @@ ONE_LEVEL = {"none": "none", "jacobi": "jacobi", "block_jacobi": "pbjacobi"}
 MOST_ITERATIONS = {True: 5_000, False: 1_000_000}
 """With multigrid, and without."""
 RESTART, SMOOTHING_STEPS = 60, 2
+TRIAL_STEPS = 40
 DEPENDENT = 1e-10
+OUT_OF_MEMORY = 55
 AGGREGATION_OPTIONS = {"pc_gamg_threshold": 0.01, "pc_gamg_coarse_eq_limit": 300, "mg_levels_pc_type": "pbjacobi"}
 FRUGAL_PRODUCTS = "mat_product_clear", True
 
@@ -37,6 +40,19 @@ def missing_petsc() -> str | None:
     except ImportError:
         return "petsc4py is not installed (environment.yml makes a conda environment that has it)"
     return None
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    from petsc4py import PETSc
+
+    try:
+        yield
+    except PETSc.Error as error:
+        if error.ierr == OUT_OF_MEMORY:
+            raise MemoryError from None
+        cause = str(error).splitlines()[-1].partition("] ")[2] or error
+        raise SettingsError(f"PETSc failed: {cause}; check PETSC_OPTIONS, or choose another method") from None
 
 
 @dataclass(frozen=True)
@@ -71,6 +87,7 @@ class _Matrix:
 class PetscSolver:
     """`levels` are taken one by one, so the caller can free each. Vectors are a rank's own rows."""
 
+    @_own_errors()
     def __init__(
         self, team: Team, levels: Iterable[Level], settings: Settings, symmetric: bool, progress: Progress | None = None
     ) -> None:
@@ -88,15 +105,19 @@ class PetscSolver:
             del level
         self._krylov = self._krylov_for(self._matrix.handle, symmetric)
 
-    def solve(self, b: Array, start: Array | None = None) -> Solution:
+    @_own_errors()
+    def solve(self, b: Array, start: Array | None = None, patience: float = math.inf) -> Solution:
+        """Give up once the iterations so far predict more than `patience` in all."""
         backend = self._matrix.backend
         if not norm(backend, b):
             return Solution(np.zeros(b.size), Stop.CONVERGED, 0, 0.0, self.settings, backend.name)
         x = np.zeros(b.size) if start is None else start.copy()
         monitor = Monitor(self._matrix, b, x, self.settings.rtol, self._progress)  # type: ignore[arg-type]
+        monitor.abandon = lambda done, to_come: done >= min(TRIAL_STEPS, patience) and done + to_come > patience
         reason = self._iterate(self._krylov, self._matrix, monitor)
         return Solution(x, reason, monitor.iterations, monitor.relative_residual, self.settings, "cpu", monitor.history)
 
+    @_own_errors()
     def prove_definite(self, project: Callable[[Array], Array]) -> None:
         """Raise unless the symmetric part is definite: CG must solve for the projection of random loads."""
         matrix, krylov, size = self._matrix, self._krylov, self._matrix.handle.size[0]
