@@ -9,10 +9,10 @@ from dgfem.analysis.static import Reactions, Solutions, reactions_of, solve_syst
 from dgfem.assembly.own_rows import OwnRows
 from dgfem.assembly.problem import Problem
 from dgfem.assembly.stability import proven_strength
-from dgfem.errors import InputError, SolveFailure
+from dgfem.errors import InputError, SolveFailure, UnstablePenalty
 from hybridsolve.backend.base import Backend
 from hybridsolve.distributed.petsc import PetscSolver
-from hybridsolve.errors import SolveError, Stop
+from hybridsolve.errors import SolveError
 
 PATIENCE = 300
 """If it foresees more iterations than these, `auto` turns to a factorisation."""
@@ -25,8 +25,7 @@ def solve_partitioned(problem: Problem, backend: Backend, stages: Stages) -> tup
     try:
         return _by_petsc(problem, backend, stages, PATIENCE if may_give_up else math.inf)
     except SolveFailure as error:
-        stalled = isinstance(error.__cause__, SolveError) and error.__cause__.reason is Stop.MAX_ITERATIONS
-        if not (stalled and may_give_up):
+        if isinstance(error, UnstablePenalty) or not may_give_up:
             raise
     solver = solver.model_copy(update={"method": "cholesky" if problem.penalty.theta == -1 else "lu"})
     problem = replace(problem, case=problem.case.model_copy(update={"solver": solver}))

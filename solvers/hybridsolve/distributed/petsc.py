@@ -209,12 +209,14 @@ class PetscSolver:
     def _iterate(self, krylov: Any, matrix: _Matrix, monitor: Monitor) -> Stop:
         """Solve for corrections until the true residual agrees with PETSc's own."""
         reasons, monitor.limit = self._petsc.KSP.ConvergedReason, self.settings.max_iterations or 0
-        change = np.zeros(monitor.x.size)
+        change, restarts = np.zeros(monitor.x.size), krylov.getType() == "gmres"
 
         def test(_: object, step: int, estimate: float) -> int:
             if not math.isfinite(estimate):
                 return int(reasons.DIVERGED_NANORINF)
-            return int(reasons.CONVERGED_RTOL) * bool(step and monitor.is_done(estimate, x_is_current=False))
+            # GMRES restarts here, where a residual that rounding holds up is seen as such.
+            done = step and (monitor.is_done(estimate, x_is_current=False) or (restarts and step == RESTART))
+            return int(reasons.CONVERGED_RTOL) * bool(done)
 
         krylov.setConvergenceTest(test)
         reason = monitor.verdict(settled=False)
