@@ -34,9 +34,9 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
     page = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pipe.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
-    sessions = re.findall(r"```console\n\$ dgfem (.*?)\n(.*?)```", page, re.DOTALL)
-    assert len(sessions) == 3
-    for command, shown in sessions:
+    examples = re.findall(r"```console\n\$ dgfem (.*?)\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == 3
+    for command, shown in examples:
         printed = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False).stdout
         pattern = ".*".join(re.escape(part.strip()) for part in " ".join(shown.split()).split("..."))
         assert re.fullmatch(pattern, " ".join(printed.split())), printed
