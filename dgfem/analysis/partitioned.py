@@ -27,7 +27,7 @@ def solve_partitioned(problem: Problem, backend: Backend, stages: Stages) -> tup
     except SolveFailure as error:
         if isinstance(error, UnstablePenalty) or not may_give_up:
             raise
-    solver = solver.model_copy(update={"method": "cholesky" if problem.penalty.theta == -1 else "lu"})
+    solver = solver.model_copy(update={"method": "cholesky" if problem.penalty.is_symmetric else "lu"})
     problem = replace(problem, case=problem.case.model_copy(update={"solver": solver}))
     try:
         system, solutions = solve_system(problem, backend, stages)
@@ -48,7 +48,7 @@ def _by_petsc(problem: Problem, backend: Backend, stages: Stages, patience: floa
         with stages.timing("setup"):
             unproven = problem.penalty.strength <= team.each(proven_strength(rows.system)).max()
             levels = rows.levels(settings.preconditioner == "multilevel")
-            solver = PetscSolver(team, levels, settings, problem.penalty.theta == -1, stages.detail)
+            solver = PetscSolver(team, levels, settings, problem.penalty.is_symmetric, stages.detail)
             if unproven:
                 solver.prove_definite(rows.project)
         with stages.timing("solve"):

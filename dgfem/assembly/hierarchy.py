@@ -27,7 +27,7 @@ def structure_of(system: Stiffness) -> Structure:
         return source.coarse_spaces
 
     return Structure(
-        symmetric=system.problem.penalty.theta == -1,
+        symmetric=system.problem.penalty.is_symmetric,
         near_null=lambda: _free_rigid_motions(system.free),
         coarse_spaces=coarse_spaces,
         defeats_aggregation=defeats_aggregation(materials),

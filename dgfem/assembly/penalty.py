@@ -46,6 +46,10 @@ class Penalty:
         )
 
     @property
+    def is_symmetric(self) -> bool:
+        return self.theta == -1
+
+    @property
     def strength(self) -> float:
         return self.absolute + self.automatic / MARGIN
 

@@ -48,9 +48,7 @@ class Displacement:
             hoop = np.where(curvatures > 0, motion[..., 0] * curvatures, gradients[..., 0, 0])
         thermal = self.heating.strain(cells, points) if self.heating else None
         strain, stress = self.strain_and_stress(cells, gradients, hoop, thermal)
-        if (bulk := self.materials.volumetric[self.materials.index[cells]]).any():
-            growth = self.dilatation[cells] - (self.heating.dilatation[cells] if self.heating else 0.0)
-            stress += np.multiply.outer(bulk * growth, NORMAL)[:, None]
+        self.add_mean_pressure(cells, stress)
         return motion, (strain if thermal is None else strain + thermal) * TENSOR_SHEAR, stress
 
     def strain_and_stress(self, cells: Array, gradients: Array, hoop: Array, thermal: Array) -> tuple[Array, Array]:
@@ -67,6 +65,12 @@ class Displacement:
         if not self.materials.completion[0, ZZ, ZZ]:
             strain = strain @ self.materials.completion[index]
         return strain, strain @ self.materials.stiffness[index]
+
+    def add_mean_pressure(self, cells: Array, stress: Array) -> None:
+        """Add to a pointwise stress the part that sees only each cell's mean growth."""
+        if (bulk := self.materials.volumetric[self.materials.index[cells]]).any():
+            growth = self.dilatation[cells] - (self.heating.dilatation[cells] if self.heating else 0.0)
+            stress += np.multiply.outer(bulk * growth, NORMAL)[:, None]
 
     def values(self, at: CellPoints) -> Array:
         return interpolate(at.values, self.nodal[at.cells, : at.values.shape[1]])

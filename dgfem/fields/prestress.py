@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dgfem.assembly.laws import NORMAL, VOIGT, ZZ
+from dgfem.assembly.laws import VOIGT, ZZ
 from dgfem.fields.displacement import Displacement
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mapping import inverse
@@ -18,16 +18,14 @@ def geometric_blocks(field: Displacement) -> tuple[Array, float]:
 
     That is a scale for the stress's errors too, so it counts thermal strain, and a little of any rigid motion.
     """
-    space, heating, materials = field.space, field.heating, field.materials
+    space, heating = field.space, field.heating
     dimension, nodes = space.mesh.dimension, space.nodes_per_cell
     blocks, volume, squares = np.zeros((len(field.nodal), nodes, dimension, nodes, dimension)), 0.0, np.zeros(2)
     for at in cell_quadrature(space, space.degree):
         hoop = None if at.curvatures is None else field.values(at)[..., 0] * at.curvatures
         thermal = heating.strain(at.cells, at.points) if heating else None
         strain, stress = field.strain_and_stress(at.cells, field.gradients(at), hoop, thermal)
-        if (bulk := materials.volumetric[materials.index[at.cells]]).any():
-            growth = field.dilatation[at.cells] - (heating.dilatation[at.cells] if heating else 0.0)
-            stress += np.multiply.outer(bulk * growth, NORMAL)[:, None]
+        field.add_mean_pressure(at.cells, stress)
         stress *= at.weights[..., None]
         slopes, count = at.reference_gradients @ inverse(at.jacobians), at.values.shape[1]
         fluxes = slopes @ stress[..., VOIGT[:dimension, :dimension]]

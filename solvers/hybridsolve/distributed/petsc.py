@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import noise, norm
 from hybridsolve.distributed.rows import Split
@@ -17,7 +16,7 @@ from hybridsolve.distributed.team import RowsBackend, Team
 from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.krylov.monitor import PROBE_REDUCTION, Monitor, Progress
 from hybridsolve.matrices.block import BlockMatrix
-from hybridsolve.matrices.block_kernels import absolute_row_sums
+from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.settings import Settings
 from hybridsolve.solution import Solution
 
@@ -150,7 +149,9 @@ class PetscSolver:
             finer = self._prolongations.pop()
             self._prolongations.append(self._plain(finer, (self._operators[-1].sizes[0], sizes[1]), 1))
         else:
-            self._matrix = _Matrix(RowsBackend(self._team), handle, _absolute_row_sums(rows))
+            backend, indptr = RowsBackend(self._team), rows.indptr.astype(np.int32)
+            own = BlockMatrix(Pattern(backend, indptr, rows.indices, rows.shape[1] // block), rows.data)
+            self._matrix = _Matrix(backend, handle, own.row_sums)
         self._operators.append(handle)
         if level.prolongation is not None:
             self._prolongations.append(level.prolongation)
@@ -258,10 +259,3 @@ class PetscOnWhole:
         own = self._split.own
         solution = self._solver.solve(b[own], None if start is None else start[own])
         return replace(solution, x=self._split.whole(solution.x))
-
-
-def _absolute_row_sums(rows: Any) -> Array:
-    sums = np.zeros(rows.shape[0])
-    arguments = rows.indptr.astype(np.int32), rows.data, *rows.blocksize, sums
-    CpuBackend().launch(absolute_row_sums, sums.size, *arguments)
-    return sums
