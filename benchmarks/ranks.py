@@ -32,11 +32,10 @@ def factoring(method, shape, team):
     """One rank takes the serial code."""
     from hybridsolve import gallery
     from hybridsolve.backend.cpu import CpuBackend
-    from hybridsolve.distributed.team import TeamBackend
     from hybridsolve.factors import factorize, layout_of
     from hybridsolve.matrices.block import BlockMatrix
 
-    matrix = BlockMatrix.from_scipy(TeamBackend(team) if team.size > 1 else CpuBackend(), gallery.poisson(*shape))
+    matrix = BlockMatrix.from_scipy(team.backend("cpu") if team.size > 1 else CpuBackend(), gallery.poisson(*shape))
     layout_of(matrix.pattern, 1, method, "auto", None)
     team.each(0)
     start = time.perf_counter()

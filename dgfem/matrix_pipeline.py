@@ -18,8 +18,10 @@ from dgfem.results import folder
 from dgfem.results.matrix_market import write_matrix
 from hybridsolve.api import analyze, condition_number, eig, solve
 from hybridsolve.backend.base import Backend
-from hybridsolve.distributed.team import Team, TeamBackend, why_alone
+from hybridsolve.backend.choice import device_for
+from hybridsolve.distributed.team import Team, why_alone
 from hybridsolve.errors import SettingsError, SolveError, Stop
+from hybridsolve.inputs import BYTES_PER_ENTRY
 from hybridsolve.settings import DIRECT_METHODS, Device, Method, Settings
 
 
@@ -62,13 +64,16 @@ class Job:
             raise InputError(f"the result would replace the input {self.out / name}; choose another folder with --out")
         folder.check_writable(self.out)
         team, warnings = self.team, []
-        if team and (reason := _why_alone(choice, work is _eig, self.device)):
+        if team and (reason := _why_alone(choice, work is _eig)):
             warnings, team = [team.go_on_alone(reason)], None
         try:
             with stages.timing("read"):
                 matrices = read_matrix(self.first), read_matrix(self.second) if self.second else None
             with stages.timing("solve"):
-                result, columns = work(*matrices, choice, TeamBackend(team) if team else self.device, stages)
+                device = (
+                    _shared_backend(team, self.device, choice.solver.settings, matrices[0].nnz) if team else self.device
+                )
+                result, columns = work(*matrices, choice, device, stages)
         except SettingsError as error:
             raise InputError(str(error)) from None
         except SolveError as error:
@@ -91,11 +96,15 @@ class Job:
         return result
 
 
-def _why_alone(choice: SolverSections, is_eigenproblem: bool, device: Device) -> str | None:
-    reason = why_alone(choice.solver.settings, choice.eigen.settings if is_eigenproblem else None, device)
+def _why_alone(choice: SolverSections, is_eigenproblem: bool) -> str | None:
+    reason = why_alone(choice.solver.settings, choice.eigen.settings if is_eigenproblem else None)
     if not (reason or is_eigenproblem) and choice.solver.method == "auto":
         return "'auto' does not share a bare matrix; set solver.method to petsc or a factorisation"
     return reason
+
+
+def _shared_backend(team: Team, device: Device, settings: Settings, entries: int) -> Backend:
+    return team.backend(device_for(settings, device), entries, BYTES_PER_ENTRY * entries, settings.device_memory)
 
 
 def _write_portrait(stage: Path, matrix: Any, report: SolverReport, asked: Settings) -> None:

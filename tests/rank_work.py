@@ -1,8 +1,9 @@
-"""Work for MPI ranks, each piece a function of the team that returns arrays. With no team it is the serial run.
+"""Work for MPI ranks, each piece a function of the team that returns arrays. With no team it is the serial CPU run.
 
 As a program, it does the pieces whose names match a pattern, and rank 0 saves what they return.
 """
 
+import os
 import pickle
 import re
 import sys
@@ -18,8 +19,10 @@ from dgfem.analysis import partitioned, sharing
 from dgfem.pipeline import execute
 from hybridsolve import EigenSettings, Settings, SolveError, eig, gallery, solve
 from hybridsolve.distributed import shares
-from hybridsolve.distributed.team import Dismissed, Team, TeamBackend
+from hybridsolve.distributed.team import Dismissed, Team
 from models import CASES, MESHES, cantilever
+
+DEVICE = os.environ.get("RANK_DEVICE", "cpu")
 
 
 def irregular(size, symmetric):
@@ -44,7 +47,7 @@ MATRICES = dict.fromkeys(("band_cholesky", "bordered_cholesky", "cholesky"), DEF
 
 
 def device_of(team):
-    return TeamBackend(team) if team else "cpu"
+    return team.backend(DEVICE) if team else "cpu"
 
 
 def linear_system(method, matrix, team):
@@ -72,8 +75,8 @@ def membrane(method, cells, team):
 def case(given, team, *overrides):
     """The serial twin of PETSc is our own factorisation."""
     overrides = overrides if team else [each.replace("petsc", "lu") for each in overrides if "precond" not in each]
-    result = execute(given, None, "cpu", ["solver.rtol=1e-12", *overrides], team=team)
-    assert result.ranks == (team.size if team else None)
+    result = execute(given, None, DEVICE if team else "cpu", ["solver.rtol=1e-12", *overrides], team=team)
+    assert (result.ranks, result.device) == ((team.size, DEVICE) if team else (None, "cpu"))
     found = {"values": np.array(result.eigenvalues or result.load_factors or ())}
     for name, response in result.load_cases.items():
         found[f"{name} displacement"] = response.fields.displacement

@@ -3,19 +3,36 @@
 import importlib
 import pkgutil
 
+import numpy as np
 import pytest
 
 import dgfem
 import hybridsolve
-from hybridsolve import factors, gallery
+from hybridsolve import Settings, factors, gallery
 from hybridsolve.backend import choice, cuda_source
+from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.backend.kernel import Kernel, SizedKernel
 from hybridsolve.direct import solve_kernels
 from hybridsolve.direct.tile_store import Window
+from hybridsolve.distributed import shares
 from models import CELLS, cantilever, difference, run
 
 WIDE = {name: getattr(solve_kernels, name) for name in ("solve_triangle", "subtract_forward", "subtract_backward")}
 """Only the GPU launches these for many columns at once."""
+
+
+class Alone:
+    """A team of one rank that needs no MPI."""
+
+    rank, size = 0, 1
+
+    def least_share(self, free_bytes, place):
+        return free_bytes
+
+    def add_up(self, array, at=None):
+        return array
+
+    broadcast = add_up
 
 
 def kernel_names():
@@ -38,6 +55,11 @@ def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch, launc
     run(cantilever("tetra", 2), "cpu", "solver.method=cg", "discretization.degree=2")
     run("membrane", "cpu", "mesh.cells=[20, 20]", "discretization.method=sipg", "eigen.method=lobpcg")
     hybridsolve.eig(gallery.poisson(400), eigen=hybridsolve.EigenSettings(method="lobpcg"), device="cpu")
+    with monkeypatch.context() as patch:
+        patch.setattr(shares, "PANEL_COLUMNS", 100)
+        hybridsolve.solve(
+            gallery.poisson(20, 20), np.ones(400), Settings(method="lu"), device=CpuBackend().shared_by(Alone())
+        )
     monkeypatch.setattr(factors, "store_kind", lambda *_: Window)  # the GPU's schedule
     run(
         cantilever("tetra", 2, problem="vibration", materials=[{"E": 1, "nu": 0.3, "density": 1}], supports=[]),

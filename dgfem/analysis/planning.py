@@ -49,7 +49,7 @@ def prepare(
         size, settings = Size.of(counts, case), case.solver.settings
         sharing = Sharing.of(case, size, device, team)
         size = size.shared_by(team.size) if team and sharing.own_rows else size
-        backend = backend_for(size, device_for(settings, sharing.device(device)), settings.device_memory)
+        backend = backend_for(size, device_for(settings, sharing.device(device)), settings.device_memory, sharing.team)
         chosen.append((size, backend, sharing))
 
     try:

@@ -7,7 +7,7 @@ from dgfem.assembly.hierarchy import defeats_aggregation
 from dgfem.assembly.materials import material_laws
 from dgfem.case.model import Case
 from hybridsolve.distributed.petsc import missing_petsc
-from hybridsolve.distributed.team import Team, TeamBackend, why_alone
+from hybridsolve.distributed.team import Team, why_alone
 from hybridsolve.settings import Device
 
 PARTITIONED_ENTRIES = 5_000_000
@@ -29,9 +29,11 @@ class Sharing:
             return cls()
         solver, static = case.solver, not case.is_eigenproblem
         needs_matrix = solver.condition_number or solver.critical_penalty or case.output.matrix or case.output.portrait
-        reason = why_alone(solver.settings, None if static else case.eigen.settings, device)
+        reason = why_alone(solver.settings, None if static else case.eigen.settings)
         if not reason and static and solver.method == "auto" and not defeats_aggregation(material_laws(case)):
-            if size.entries < PARTITIONED_ENTRIES:
+            if device == "gpu":
+                reason = "on GPUs, ranks share only the factorisations; name one in solver.method"
+            elif size.entries < PARTITIONED_ENTRIES:
                 reason = "the case is too small to gain from more"
             elif needs_matrix or missing_petsc():
                 reason = missing_petsc() or "the case asks about the whole matrix, which PETSc's ranks do not have"
@@ -50,5 +52,5 @@ class Sharing:
         if self.team:
             self.team.dismiss_others()
 
-    def device(self, asked: Device) -> Device | TeamBackend:
-        return TeamBackend(self.team) if self.team else asked
+    def device(self, asked: Device) -> Device:
+        return "cpu" if self.own_rows and asked == "auto" else asked

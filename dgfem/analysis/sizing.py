@@ -9,6 +9,7 @@ from dgfem.mesh.cell_types import CellType, lagrange_nodes
 from hybridsolve.backend.base import Backend, byte_text
 from hybridsolve.backend.choice import choose_backend
 from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.distributed.team import Team
 from hybridsolve.eigensolver import work_vectors
 from hybridsolve.settings import Device
 
@@ -61,12 +62,14 @@ class Size:
         return replace(self, solver_bytes=2 * self.solver_bytes // ranks)
 
 
-def backend_for(size: Size, device: Device | Backend, cap: int | None) -> Backend:
+def backend_for(size: Size, device: Device, cap: int | None, team: Team | None = None) -> Backend:
     """Return the backend that will solve, or refuse a problem that cannot fit. `cap` limits the GPU's bytes."""
-    backend = choose_backend(device, size.entries * max(1, size.pairs), size.solver_bytes, cap)
+    backend = (team.backend if team else choose_backend)(
+        device, size.entries * max(1, size.pairs), size.solver_bytes, cap
+    )
     on_host = size.host_bytes + size.solver_bytes * (backend.name == "cpu")
     needs: list[tuple[Backend, str, int]] = [
-        (backend, "memory on each rank", on_host) if backend.team else (CpuBackend(), "memory", on_host)
+        (team.backend("cpu"), "memory on each rank", on_host) if team else (CpuBackend(), "memory", on_host)
     ]
     if backend.name == "gpu":
         needs.append((backend, "GPU memory", size.solver_bytes))

@@ -103,7 +103,7 @@ class Costs:
     def definite(self, use: Use) -> tuple[Method, float]:
         """Return the Cholesky method and its time. A band is slower, but can stream through a GPU that is too small."""
         seconds, backend = self.sparse(use), self._matrix.backend
-        if seconds < math.inf or backend.name == "cpu" or self._ordering not in BAND_ORDERINGS:
+        if seconds < math.inf or backend.name == "cpu" or backend.team or self._ordering not in BAND_ORDERINGS:
             return "cholesky", seconds
         layout = BandLayout.of(*self._shape)
         try:

@@ -83,7 +83,7 @@ def _band_factor(matrix: BlockMatrix, layout: BandLayout, reserved_bytes: int, p
     band: BandCholesky | SharedBand
     if backend.team:
         _check_room(backend, plan, "band_cholesky", reserved_bytes)
-        band = SharedBand(matrix, layout, backend.team, _telling(plan, progress))
+        band = SharedBand(matrix, layout, _telling(plan, progress))
     else:
         store = store_kind(backend, layout, reserved_bytes)(backend, layout)
         band = BandCholesky(matrix, layout, store, _telling(plan, progress))

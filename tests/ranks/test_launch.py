@@ -62,16 +62,28 @@ def test_a_run_has_one_result_and_says_who_worked(case, method):
 
 
 @needs_mpi
-def test_ranks_share_a_matrix_file(tmp_path):
-    scipy.io.mmwrite(tmp_path / "a.mtx", matrix := gallery.poisson(20, 20))
-    command(2, "solve", tmp_path / "a.mtx", "--set", "solver.method=cholesky")
-    assert np.allclose(matrix @ scipy.io.mmread(tmp_path / "a.out/x.mtx"), 1)
-    assert results(tmp_path / "a.out")["ranks"] == 2
+@pytest.mark.parametrize(("method", "ranks"), [("cholesky", 2), ("auto", None)])
+def test_two_ranks_on_the_gpu(case, gpu, method, ranks):
+    _, messages = command(2, "run", case, "--set", f"solver.method={method}", "--device", gpu)
+    found = results(case.with_suffix(".out"))
+    assert (found["device"], found.get("ranks")) == ("gpu", ranks)
+    assert ["share only the factorisations" in line for line in messages] == [True] * (not ranks)
+    assert found["load_cases"]["default"]["strain_energy"] == pytest.approx(
+        run(CASE).load_cases["default"].strain_energy
+    )
 
 
 @needs_mpi
-def test_a_study_is_dealt_out_and_resumes(case):
-    arguments = "study", case, "--vary", "discretization.penalty=0.1,100,-1,1000,10000"
+def test_ranks_share_a_matrix_file(tmp_path, device):
+    scipy.io.mmwrite(tmp_path / "a.mtx", matrix := gallery.poisson(20, 20))
+    command(2, "solve", tmp_path / "a.mtx", "--set", "solver.method=cholesky", "--device", device)
+    assert np.allclose(matrix @ scipy.io.mmread(tmp_path / "a.out/x.mtx"), 1)
+    assert [results(tmp_path / "a.out")[key] for key in ("ranks", "device")] == [2, device]
+
+
+@needs_mpi
+def test_a_study_is_dealt_out_and_resumes(case, device):
+    arguments = "study", case, "--vary", "discretization.penalty=0.1,100,-1,1000,10000", "--device", device
     command(3, *arguments)
     rows = list(csv.DictReader((case.with_suffix(".out") / "study.csv").read_text().splitlines()))
     assert [row["status"].split(":")[0] for row in rows] == ["unstable", "ok", "refused", "ok", "ok"]

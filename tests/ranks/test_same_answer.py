@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import pytest
 
 import rank_work
 from launcher import needs_mpi, needs_petsc, on_ranks
@@ -11,12 +10,19 @@ from launcher import needs_mpi, needs_petsc, on_ranks
 pytestmark = needs_mpi
 
 
-@pytest.mark.parametrize("pattern", [pytest.param("(?!petsc)", id="ours"), pytest.param("petsc", marks=needs_petsc)])
-def test_ranks_give_the_serial_answer(pattern, tmp_path, subtests):
-    serial = {}
+def test_ranks_give_the_serial_answer(device, tmp_path, subtests):
+    compare("(?!petsc)", device, tmp_path, subtests)
+
+
+@needs_petsc
+def test_petsc_gives_the_serial_answer(tmp_path, subtests):
+    compare("petsc", "cpu", tmp_path, subtests)
+
+
+def compare(pattern, device, tmp_path, subtests):
+    serial, variables = {}, {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RANK_DEVICE": device}
     for count in (1, 2, 3, 4):
-        one_thread = {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        done = on_ranks(count, "-m", "mpi4py", rank_work.__file__, pattern, tmp_path / "found", **one_thread)
+        done = on_ranks(count, "-m", "mpi4py", rank_work.__file__, pattern, tmp_path / "found", **variables)
         assert done.returncode == 0, done.stderr
         answers = pickle.loads((tmp_path / "found").read_bytes())
         assert len(answers) > 15

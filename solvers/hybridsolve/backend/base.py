@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
-from typing import Any, Literal
+from copy import copy
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,15 +18,33 @@ class Backend(ABC):
     name: Literal["cpu", "gpu"]
     xp: Any
     team: Any = None
-    """The MPI ranks that share this backend's factors, if any do."""
+    """The MPI ranks that share this backend's factors, if any do. They all hold the same matrices."""
+    _bytes_each = 0
+    _splits_rows = False
+
+    def shared_by(self, team: Any) -> Self:
+        """Return this device as one of a team's. All ranks call this, and then make the same choices about memory."""
+        shared = copy(self)
+        shared.team, shared._bytes_each = team, team.least_share(self.available_bytes(), self._place)
+        return shared
+
+    def with_split_rows(self) -> Self:
+        """Return this team's backend for vectors of which each rank holds some rows."""
+        split = copy(self)
+        split._splits_rows = True
+        return split
 
     @property
     def ranks(self) -> int:
         return int(self.team.size) if self.team else 1
 
     def total(self, sums: Array) -> Array:
-        """Complete host sums over a vector's rows. Only a backend that shares the rows out has more to add."""
-        return sums
+        """Complete host sums over a vector's rows."""
+        return self.team.add_up(np.array(sums, ndmin=1)).reshape(np.shape(sums)) if self._splits_rows else sums
+
+    def available_bytes(self) -> int:
+        """Return how much more memory arrays can take."""
+        return self._bytes_each if self.team else self._free_bytes()
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
         return self.xp.empty(shape, dtype)
@@ -49,8 +68,12 @@ class Backend(ABC):
         """Wait for the work that was launched."""
 
     @abstractmethod
-    def available_bytes(self) -> int:
-        """Return how much more memory arrays can take."""
+    def _free_bytes(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def _place(self) -> str:
+        """Names the memory among those of this host."""
 
     @abstractmethod
     def capped(self, most_bytes: int | None) -> AbstractContextManager[None]:

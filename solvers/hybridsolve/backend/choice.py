@@ -1,6 +1,7 @@
 """Which device does the work."""
 
 from functools import cache
+from typing import Literal, TypeVar
 
 from hybridsolve.backend.base import Backend
 from hybridsolve.backend.cpu import CpuBackend
@@ -9,6 +10,8 @@ from hybridsolve.settings import Device, Settings
 
 GPU_BREAK_EVEN_ENTRIES = 10_000_000
 """A matrix with fewer stored entries is solved on the CPU before CUDA has started."""
+
+Given = TypeVar("Given", bound=Device | Backend)
 
 
 @cache
@@ -32,7 +35,11 @@ def take_gpu(turn: int) -> None:
         runtime.setDevice(turn % runtime.getDeviceCount())
 
 
-def device_for(settings: Settings, device: Device | Backend) -> Device | Backend:
+def wants_gpu(device: Device, entries: int) -> bool:
+    return device == "gpu" or (device == "auto" and entries >= GPU_BREAK_EVEN_ENTRIES)
+
+
+def device_for(settings: Settings, device: Given) -> Given | Literal["cpu"]:
     """Narrow the choice to where the method can run."""
     if settings.method == "petsc" and device == "gpu":
         raise SettingsError("method 'petsc' runs on the CPU; leave the device out, or choose another method")
@@ -45,7 +52,7 @@ def choose_backend(device: Device | Backend, entries: int = 0, peak_bytes: int =
         return device
     if device not in ("auto", "cpu", "gpu"):
         raise SettingsError(f"device is {device!r}; choose auto, cpu or gpu")
-    if device == "cpu" or (device == "auto" and (entries < GPU_BREAK_EVEN_ENTRIES or missing_gpu())):
+    if not wants_gpu(device, entries) or (device == "auto" and missing_gpu()):
         return CpuBackend()
     if reason := missing_gpu():
         raise SettingsError(f"device 'gpu' was asked for, but {reason}; choose 'cpu' or 'auto'")

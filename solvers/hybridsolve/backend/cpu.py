@@ -69,6 +69,7 @@ def in_ranges(loop: Loop, count: int, threads: int, *arguments: Any, ranges_per_
 class CpuBackend(Backend):
     name = "cpu"
     xp = np
+    _place = "host"
 
     def upload(self, array: Array, dtype: DTypeLike | None = None) -> Array:
         return np.require(download(array), dtype, ["C", "W"])
@@ -85,7 +86,7 @@ class CpuBackend(Backend):
     def synchronize(self) -> None:
         """Launches have ended when they return."""
 
-    def available_bytes(self) -> int:
+    def _free_bytes(self) -> int:
         return int(psutil.virtual_memory().available)
 
     def capped(self, most_bytes: int | None) -> AbstractContextManager[None]:

@@ -59,7 +59,11 @@ class GpuBackend(Backend):
     def synchronize(self) -> None:
         cupy.cuda.Device().synchronize()
 
-    def available_bytes(self) -> int:
+    @property
+    def _place(self) -> str:
+        return str(cupy.cuda.Device().pci_bus_id)
+
+    def _free_bytes(self) -> int:
         pool = cupy.get_default_memory_pool()
         free = cupy.cuda.Device().mem_info[0] + pool.free_bytes()
         return int(min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free)
@@ -67,14 +71,16 @@ class GpuBackend(Backend):
     @contextmanager
     def capped(self, most_bytes: int | None) -> Iterator[None]:
         pool = cupy.get_default_memory_pool()
-        earlier = pool.get_limit()
+        earlier = pool.get_limit(), self._bytes_each
         if most_bytes:
+            self._bytes_each = min(self._bytes_each, most_bytes)
             pool.free_all_blocks()
             pool.set_limit(size=pool.total_bytes() + most_bytes)
         try:
             yield
         finally:
-            pool.set_limit(size=earlier)
+            pool.set_limit(size=earlier[0])
+            self._bytes_each = earlier[1]
 
     def queue(self, name: QueueName) -> Queue:
         return _queue(name, cupy.cuda.Device().id)

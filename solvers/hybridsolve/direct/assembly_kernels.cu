@@ -24,7 +24,7 @@ __device__ void place_entries(Thread t, const int* indptr, const int* indices, c
     for (long long line = t.lane; line < lines; line += t.width) {
         const long long k = first + line / block;
         const int other = indices[k], j = line % block;
-        if (position[other] > position[node]) continue;
+        if (position[other] > position[node] || owners[position[other]] < 0) continue;
         const Front front(fronts, owners[position[other]]);
         const int unknown = position[node] * block, column = position[other] * block + j - front.first;
         int row = unknown - front.first;

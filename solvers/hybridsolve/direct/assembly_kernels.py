@@ -62,11 +62,11 @@ def place_entries(
     rows: Array,
     panels: Array,
 ) -> None:
-    """For each block row: copy what lies in the reordered lower triangle to the zeroed panels."""
+    """For each block row: copy what lies in the reordered lower triangle to the zeroed panels, if a front owns it."""
     for node in range(start, stop):
         for k in range(indptr[node], indptr[node + 1]):
             other = indices[k]
-            if position[other] > position[node]:
+            if position[other] > position[node] or owners[position[other]] < 0:
                 continue
             front, unknown = owners[position[other]], position[node] * block
             row, first = unknown - fronts[front, FIRST], fronts[front, ROWS]

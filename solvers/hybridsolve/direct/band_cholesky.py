@@ -63,16 +63,25 @@ class BandCholesky:
         """Set halfway = L^-1 work, and then work = L^-T halfway."""
         tiles, forwards = self.layout.tiles, range(len(self.layout.tiles))
         for array, (first, last, end) in zip(self._store.sweep(forwards, queue), tiles, strict=True):
-            tile, solved = View.of(array), halfway.rows(first, last)
-            queue.multiply(solved, 1.0, tile.rows(0, tile.width), work.rows(first, last), 0.0, transposed="a")
-            if end > last:
-                queue.multiply(work.rows(last, end), -1.0, tile.rows(tile.width, tile.height), solved, 1.0)
+            substitute_forward(queue, View.of(array), work.rows(first, end), halfway.rows(first, last))
         for array, (first, last, end) in zip(self._store.sweep(forwards[::-1], queue), tiles[::-1], strict=True):
-            tile, solved = View.of(array), halfway.rows(first, last)
-            if end > last:
-                below = tile.rows(tile.width, tile.height)
-                queue.multiply(solved, -1.0, below, work.rows(last, end), 1.0, transposed="a")
-            queue.multiply(work.rows(first, last), 1.0, tile.rows(0, tile.width), solved, 0.0)
+            substitute_backward(queue, View.of(array), work.rows(first, end), halfway.rows(first, last))
+
+
+def substitute_forward(queue: Queue, tile: View, work: View, halfway: View) -> None:
+    """Solve for a tile's columns into `halfway`, and take them out of `work`, the rows that the tile reaches."""
+    width, height = tile.width, tile.height
+    queue.multiply(halfway, 1.0, tile.rows(0, width), work.rows(0, width), 0.0, transposed="a")
+    if height > width:
+        queue.multiply(work.rows(width, height), -1.0, tile.rows(width, height), halfway, 1.0)
+
+
+def substitute_backward(queue: Queue, tile: View, work: View, halfway: View) -> None:
+    """Solve for a tile's columns into the first rows of `work`, whose others are solved. `halfway` is spoilt."""
+    width, height = tile.width, tile.height
+    if height > width:
+        queue.multiply(halfway, -1.0, tile.rows(width, height), work.rows(width, height), 1.0, transposed="a")
+    queue.multiply(work.rows(0, width), 1.0, tile.rows(0, width), halfway, 0.0)
 
 
 def check_pivots(statuses: Array, layout: BandLayout, block: int) -> None:

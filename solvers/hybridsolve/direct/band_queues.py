@@ -18,25 +18,45 @@ from hybridsolve.matrices.block import BlockMatrix
 TILES_BETWEEN_CHECKS = 256
 
 
+class TileSteps:
+    """What a tile goes through on the device. `statuses` get each one's failed row counted from 1, or 0."""
+
+    def __init__(self, matrix: BlockMatrix, layout: BandLayout) -> None:
+        self._backend, self._layout, backend, block = matrix.backend, layout, matrix.backend, matrix.block[0]
+        self.statuses = backend.zeros(len(layout.tiles), np.int32)
+        self._corner = backend.empty((layout.width, layout.width))
+        rows = matrix.pattern.indptr, matrix.pattern.indices, matrix.data.reshape(-1)
+        self._reordered = backend.upload(layout.order), backend.upload(layout.position), block, *rows
+        self._lanes = lanes_for(matrix.pattern.mean_length * block)
+
+    def scatter(self, index: int, tile: Array) -> None:
+        """Write a zero tile's entries, straight from the sparse matrix."""
+        arguments = tile, tile.shape[1], self._layout.tiles[index][0], *self._reordered
+        self._backend.launch(kernels.scatter_columns, tile.shape[1], *arguments, lanes=self._lanes)
+
+    def finish(self, queue: Queue, index: int, tile: Array) -> None:
+        """Factor a tile that has all its updates."""
+        width, corner = tile.shape[1], self._corner
+        diagonal = View.of(corner).corner(width, width)
+        self._backend.launch(kernels.lift_diagonal, width, tile, width, corner, len(corner), lanes=WARP)
+        queue.cholesky(diagonal, self.statuses[index:])
+        queue.divide(View.of(tile), diagonal)
+
+
 def factor_on_queues(
     matrix: BlockMatrix, layout: BandLayout, store: TileStore, progress: Callable[[float], None]
 ) -> Array:
     """Fill the store. Return each tile's failed row counted from 1, or 0."""
-    backend, count, block = matrix.backend, len(layout.tiles), matrix.block[0]
+    backend, count, steps = matrix.backend, len(layout.tiles), TileSteps(matrix, layout)
     panels, updates = backend.queue("panels"), backend.queue("updates")
-    statuses, corner = backend.zeros(count, np.int32), backend.empty((layout.width, layout.width))
-    rows = matrix.pattern.indptr, matrix.pattern.indices, matrix.data.reshape(-1)
-    reordered = backend.upload(layout.order), backend.upload(layout.position), block, *rows
-    lanes = lanes_for(matrix.pattern.mean_length * block)
     window: dict[int, Array] = {}
 
     def open_tiles_for(step: int) -> object:
-        """Fill the tiles that a step reaches, on the device and straight from the sparse matrix."""
+        """Fill the tiles that a step reaches."""
         for index in range(max(window, default=-1) + 1, layout.last_reached(min(step, count - 1)) + 1):
-            tile = window[index] = store.open(index, updates)
-            tile.fill(0)
-            arguments = tile, tile.shape[1], layout.tiles[index][0], *reordered
-            backend.launch(kernels.scatter_columns, tile.shape[1], *arguments, lanes=lanes)
+            window[index] = store.open(index, updates)
+            window[index].fill(0)
+            steps.scatter(index, window[index])
         return updates.mark()
 
     with updates.current():
@@ -44,32 +64,29 @@ def factor_on_queues(
     for step in range(count):
         tile, reached = window[step], layout.last_reached(step)
         view, (height, width) = View.of(tile), tile.shape
-        diagonal = View.of(corner).corner(width, width)
         with panels.current():
             if not step or layout.last_reached(step - 1) < step:
                 panels.wait(updated)  # no update from the tile before has waited for this one to be filled
-            backend.launch(kernels.lift_diagonal, width, tile, width, corner, layout.width, lanes=WARP)
-            panels.cholesky(diagonal, statuses[step:])
-            panels.divide(view, diagonal)
+            steps.finish(panels, step, tile)
             factored = panels.mark()
             if reached > step:
                 panels.wait(updated)
-                _update(panels, window[step + 1], view.rows(width, height))
+                update_tile(panels, window[step + 1], view.rows(width, height))
         with updates.current():
             updates.wait(factored)
             for target in range(step + 2, reached + 1):
-                _update(updates, window[target], view.rows((target - step) * width, height))
+                update_tile(updates, window[target], view.rows((target - step) * width, height))
             updated = open_tiles_for(step + 1)
         store.close(step, (panels, updates))
         del window[step]
         if (step + 1) % TILES_BETWEEN_CHECKS == 0:
             progress((step + 1) / count)
-            if download(statuses).any():
+            if download(steps.statuses).any():
                 break
-    return download(statuses)
+    return download(steps.statuses)
 
 
-def _update(queue: Queue, target: Array, rows: View) -> None:
+def update_tile(queue: Queue, target: Array, rows: View) -> None:
     """Subtract from a later tile what a finished tile's rows, from that tile's first on, give it."""
     columns = rows.rows(0, min(rows.height, target.shape[1]))
     queue.multiply(View.of(target).corner(rows.height, columns.height), -1.0, rows, columns, 1.0, transposed="b")

@@ -26,7 +26,7 @@ SPINS, NAP = 1_000_000, 1e-4
 TILES_PER_CALL = 64
 OPERATIONS_PER_THREAD = 1e8
 
-scatter_columns = compiled(band_kernels.scatter_columns.function)
+_scatter_columns = compiled(band_kernels.scatter_columns.function)
 _lift_diagonal = compiled(band_kernels.lift_diagonal.function)
 
 
@@ -98,13 +98,13 @@ def _take_tiles(
         tile = memory[starts[index] : starts[index + 1]].reshape(-1, width)
         if source < 0:
             tile.fill(0.0)
-            scatter_columns(0, width, tile, width, first, *matrix)
+            _scatter_columns(0, width, tile, width, first, *matrix)
             source = sources[index]
         while source < index:
             if not _finished(counters, source):
                 return index, source
             earlier = memory[starts[source] : starts[source + 1]].reshape(-1, tiles[source, 1] - tiles[source, 0])
-            subtract_tile(tile, earlier[first - tiles[source, 0] :], dgemm, letters, numbers, words)
+            _subtract_tile(tile, earlier[first - tiles[source, 0] :], dgemm, letters, numbers, words)
             source += 1
         if not _finished(counters, index - 1):  # one counter serves because tiles finish in order
             return index, source
@@ -118,7 +118,7 @@ def _take_tiles(
 
 
 @compiled
-def subtract_tile(tile: Array, below: Array, dgemm: int, letters: Array, numbers: Array, words: Array) -> None:
+def _subtract_tile(tile: Array, below: Array, dgemm: int, letters: Array, numbers: Array, words: Array) -> None:
     """Update a tile with an earlier one's rows from its own first on."""
     words[0], words[1], words[2], words[3] = min(tile.shape[1], len(below)), len(below), below.shape[1], tile.shape[1]
     sizes = _at(words, 0), _at(words, 1), _at(words, 2)

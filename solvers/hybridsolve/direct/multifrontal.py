@@ -41,8 +41,10 @@ class Multifrontal:
         sides = [matrix, matrix.transposed()] if kind == GENERAL else [matrix]
         scales = _scales(sides, 0 if kind == DEFINITE else BALANCING_STEPS)
         self.left, self.right = scales[0], scales[-1]
+        owners, entries = self._own_fronts()
+        places = backend.upload(inverse(analysis.tree.order)), backend.upload(owners)
         self._panels = [
-            self._placed(side, left, right, analysis.tree.owners(), analysis.entries)
+            self._placed(side, left, right, places, entries)
             for side, left, right in zip(sides, scales, scales[::-1], strict=True)
         ]
         self._pivots = backend.empty(matrix.shape[0])
@@ -71,10 +73,14 @@ class Multifrontal:
     def _schedule(self) -> Schedule:
         return self.analysis.schedule
 
-    def _placed(self, side: BlockMatrix, left: Array, right: Array, owners: Array, entries: int) -> Array:
+    def _own_fronts(self) -> tuple[Array, int]:
+        """Return each node's front, by its place in the order, and the entries of those fronts."""
+        return self.analysis.tree.owners(), self.analysis.entries
+
+    def _placed(self, side: BlockMatrix, left: Array, right: Array, places: tuple[Array, Array], entries: int) -> Array:
         """Return new panels that hold the scaled matrix."""
         backend, schedule, tree = self.backend, self._schedule, self.analysis.tree
-        panels, places = backend.zeros(entries), map(backend.upload, (inverse(tree.order), owners))
+        panels = backend.zeros(entries)
         arguments = *side.arrays, tree.block, left, right, *places, schedule.fronts, schedule.rows, panels
         lanes = lanes_for(side.pattern.mean_length * tree.block)
         backend.launch(place_entries, side.pattern.rows, *arguments, lanes=lanes)

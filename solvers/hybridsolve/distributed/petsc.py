@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from hybridsolve.backend.base import Backend
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import noise, norm
 from hybridsolve.distributed.rows import Split
-from hybridsolve.distributed.team import RowsBackend, Team
+from hybridsolve.distributed.team import Team
 from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.krylov.monitor import PROBE_REDUCTION, Monitor, Progress
 from hybridsolve.matrices.block import BlockMatrix
@@ -69,7 +70,7 @@ class Level:
 class _Matrix:
     """A PETSc matrix, as far as a `Monitor` needs it."""
 
-    def __init__(self, backend: RowsBackend, handle: Any, row_sums: Array) -> None:
+    def __init__(self, backend: Backend, handle: Any, row_sums: Array) -> None:
         self.backend, self.handle, self.row_sums = backend, handle, row_sums
 
     def vector(self, array: Array) -> Any:
@@ -149,7 +150,7 @@ class PetscSolver:
             finer = self._prolongations.pop()
             self._prolongations.append(self._plain(finer, (self._operators[-1].sizes[0], sizes[1]), 1))
         else:
-            backend, indptr = RowsBackend(self._team), rows.indptr.astype(np.int32)
+            backend, indptr = self._team.backend("cpu").with_split_rows(), rows.indptr.astype(np.int32)
             own = BlockMatrix(Pattern(backend, indptr, rows.indices, rows.shape[1] // block), rows.data)
             self._matrix = _Matrix(backend, handle, own.row_sums)
         self._operators.append(handle)
@@ -246,14 +247,14 @@ class PetscOnWhole:
         symmetric: bool,
         progress: Progress | None,
     ) -> None:
-        self._team = team = matrices[0].backend.team or Team(alone=True)
-        splits = [Split(matrix, team) for matrix in matrices]
+        backend = matrices[0].backend if matrices[0].backend.team else Team(alone=True).backend("cpu")
+        splits = [Split(matrix, backend) for matrix in matrices]
         modes = None if near_null is None else near_null.reshape(len(near_null), -1)[splits[-1].own]
         levels = (
             Level(split.rows(matrix), prolongation and split.rows(prolongation), modes)
             for split, matrix, prolongation in zip(splits, matrices, [*prolongations, None], strict=True)
         )
-        self._split, self._solver = splits[0], PetscSolver(team, levels, settings, symmetric, progress)
+        self._split, self._solver = splits[0], PetscSolver(backend.team, levels, settings, symmetric, progress)
 
     def solve(self, b: Array, start: Array | None) -> Solution:
         own = self._split.own

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.kernel import Array
-from hybridsolve.distributed.team import RowsBackend, Team
 from hybridsolve.eigen.pencil import Pencil
 from hybridsolve.eigen.subspace import Factorize, subspace
 from hybridsolve.eigen.watch import Watch
@@ -18,16 +18,16 @@ from hybridsolve.matrices.pattern import Pattern
 class Split:
     """Even ranges of a matrix's block rows, one for each rank."""
 
-    def __init__(self, matrix: BlockMatrix, team: Team) -> None:
-        self.backend = RowsBackend(team)
+    def __init__(self, matrix: BlockMatrix, backend: Backend) -> None:
+        self.backend, team = backend.with_split_rows(), backend.team
         self.starts = np.arange(team.size + 1) * matrix.pattern.rows // team.size * matrix.block[0]
-        self.own = slice(*self.starts[team.rank : team.rank + 2])
+        self.own = slice(*self.starts[team.rank : team.rank + 2].tolist())
 
     def whole(self, rows: Array) -> Array:
         return self.backend.team.join(rows, self.starts)
 
     def rows(self, matrix: BlockMatrix) -> Any:
-        """Return the own rows of any matrix of this height, in SciPy's format."""
+        """Return the own rows of any host matrix of this height, in SciPy's format."""
         firsts = np.arange(matrix.pattern.rows) * matrix.block[0]
         is_own = (self.own.start <= firsts) & (firsts < self.own.stop)
         return matrix.some_rows(is_own, np.arange(matrix.pattern.columns, dtype=np.int32), matrix.shape[1])
@@ -42,9 +42,11 @@ class _RowsOf(BlockMatrix):
 
     @classmethod
     def of(cls, whole: BlockMatrix, split: Split) -> "_RowsOf":
-        indptr = whole.pattern.indptr[split.own.start // whole.block[0] : split.own.stop // whole.block[0] + 1]
-        blocks = slice(indptr[0], indptr[-1])
-        pattern = Pattern(split.backend, indptr - indptr[0], whole.pattern.indices[blocks], whole.pattern.columns)
+        first, last = split.own.start // whole.block[0], split.own.stop // whole.block[0]
+        backend, indptr = split.backend, download(whole.pattern.indptr[first : last + 1])
+        blocks = slice(*indptr[[0, -1]].tolist())
+        own = backend.upload(indptr - indptr[0]), whole.pattern.indices[blocks]
+        pattern = Pattern(backend, *own, whole.pattern.columns)
         return cls(pattern, whole.data[blocks], whole, split)
 
     def apply(self, x: Array, out: Array) -> Array:
@@ -62,7 +64,7 @@ class _RowsOfSolution:
 
     def apply(self, x: Array, out: Array) -> Array:
         whole = self.split.whole(x)
-        out[...] = self.factor.apply(whole, np.empty(whole.shape))[self.split.own]
+        out[...] = self.factor.apply(whole, self.split.backend.empty(whole.shape))[self.split.own]
         return out
 
 
@@ -83,7 +85,7 @@ class _RowsOfPencil(Pencil):
 
 def subspace_on_rows(pencil: Pencil, factorize: Factorize, watch: Watch) -> Array:
     """Return the whole block on every rank. With fewer block rows than ranks, each rank iterates on them all."""
-    split = Split(pencil.stiffness, pencil.backend.team)
+    split = Split(pencil.stiffness, pencil.backend)
     if not np.diff(split.starts).all():
         return subspace(pencil, factorize, watch)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.cpu import compiled
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.threads import THREADS
@@ -35,7 +36,7 @@ class Panel:
 
     @property
     def pivots(self) -> slice:
-        return slice(self.rows[0], self.rows[0] + self.width)
+        return slice(int(self.rows[0]), int(self.rows[0]) + self.width)
 
     @property
     def border(self) -> Array:
@@ -76,8 +77,13 @@ class Share:
         fronts = parents.astype(np.int32), tree.pivots[own], tree.borders[own]
         borders = (array[own.repeat(tree.borders)] for array in (rows, relative))
         forest = _Forest(tree.graph, tree.block, tree.order, *fronts, 0, *borders)
-        self.schedule = Schedule(analysis.backend, forest, Levels.of(forest, "cpu")) if own.any() else _NoFronts(tree)
-        self.schedule.fronts[:, tiles.FIRST] = firsts[own]
+        backend = analysis.backend
+        self.schedule = (
+            Schedule(backend, forest, Levels.of(forest, backend.name)) if own.any() else _NoFronts(backend, tree)
+        )
+        self.fronts, self.rows = download(self.schedule.fronts), download(self.schedule.rows)
+        """The schedule's tables, on the host."""
+        self.fronts[:, tiles.FIRST] = firsts[own]
         self.roots: list[int] = np.flatnonzero((parents < 0) & (forest.borders > 0)).tolist()
         """The subtrees that owe the top an update."""
         self.entries = int(forest.entries.sum())
@@ -87,15 +93,16 @@ class Share:
 
         self.owners = np.full(tree.order.size, -1, np.int32)
         """Each node's place in the table, by its place in the order; -1 on other ranks."""
-        first_nodes, counts = self.schedule.fronts[:, [tiles.FIRST, tiles.PIVOTS]].T // tree.block
+        first_nodes, counts = self.fronts[:, [tiles.FIRST, tiles.PIVOTS]].T // tree.block
         offsets = (first_nodes - np.cumsum(counts) + counts).repeat(counts)
         self.owners[offsets + np.arange(offsets.size)] = np.arange(counts.size).repeat(counts)
 
     def _add_panels(self, analysis: Analysis, panels: list[Panel]) -> None:
         """A panel has room for its rectangle. It leaves no update, so its spare tile and its loads start at 0."""
         schedule, table = self.schedule, np.zeros((len(panels), len(tiles.FIELDS)), np.int64)
-        start = int(schedule.fronts[:, tiles.BORDER].sum())
-        for place, (row, panel) in enumerate(zip(table, panels, strict=True), len(schedule.fronts)):
+        upload = analysis.backend.upload
+        start = int(self.fronts[:, tiles.BORDER].sum())
+        for place, (row, panel) in enumerate(zip(table, panels, strict=True), len(self.fronts)):
             border = panel.border.size
             row[: tiles.LOADS] = (
                 panel.rows[0],
@@ -105,18 +112,19 @@ class Share:
                 self.entries,
                 -trapezoid_size(border, border),
             )
-            members, widths, borders = np.array([place], np.int32), np.array([panel.width]), np.array([border])
+            members, widths, borders = upload(np.array([place]), np.int32), np.array([panel.width]), np.array([border])
             self.batches[panel] = place, Batch(analysis.backend, members, widths, borders, THREADS)
             start, self.entries = start + border, self.entries + panel.rows.size * panel.width
             schedule.load_rows = max(schedule.load_rows, border)
-        schedule.rows = np.concatenate([schedule.rows, *(panel.border for panel in panels)])
-        schedule.fronts = np.r_[schedule.fronts, table]
+        self.rows = np.concatenate([self.rows, *(panel.border for panel in panels)])
+        self.fronts = np.r_[self.fronts, table]
+        schedule.rows, schedule.fronts = upload(self.rows), upload(self.fronts)
 
 
 class _NoFronts(Schedule):
-    def __init__(self, tree: FrontTree) -> None:
-        self.fronts, self.order = np.empty((0, len(tiles.FIELDS)), np.int64), tree.order
-        self.children = self.rows = self.relative = np.empty(0, np.int32)
+    def __init__(self, backend: Backend, tree: FrontTree) -> None:
+        self.fronts, self.order = backend.empty((0, len(tiles.FIELDS)), np.int64), backend.upload(tree.order)
+        self.children = self.rows = self.relative = backend.empty(0, np.int32)
         self.work_entries = self.load_rows = 0
         self._streams, self._last = {}, []
 

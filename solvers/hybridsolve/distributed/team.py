@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
-import psutil
 
-from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.backend.base import Backend
+from hybridsolve.backend.choice import choose_backend, take_gpu, wants_gpu
 from hybridsolve.backend.kernel import Array
+from hybridsolve.distributed.transfers import buffer_of
 from hybridsolve.errors import SettingsError
 from hybridsolve.launch import Launch
 from hybridsolve.settings import Device, EigenSettings, Settings
@@ -30,7 +31,7 @@ class Dismissed(Exception):
 
 
 class Team:
-    """Every rank makes the same collective calls in the same order. Arrays are contiguous, and on the host."""
+    """Every rank makes the same collective calls in the same order. Arrays are contiguous, on either device."""
 
     def __init__(self, alone: bool = False) -> None:
         try:
@@ -42,17 +43,28 @@ class Team:
         self.size: int = self.comm.size
         self._failures = self.comm if alone else self.comm.Dup()
         self._posts: list[Any] = []
-        hosts = self.comm.allgather(MPI.Get_processor_name())
-        host = hosts[self.rank]
-        self.local_rank: int = hosts[: self.rank].count(host)
-        self.bytes_each: int = min(self.comm.allgather(psutil.virtual_memory().available // hosts.count(host)))
-        """The same on every rank, so that all make the same choices."""
+        self._host = MPI.Get_processor_name()
+        self.local_rank: int = self.comm.allgather(self._host)[: self.rank].count(self._host)
 
     @classmethod
     def of_launch(cls) -> "Team":
         if (team := cls()).size != Launch.of_process().size:
             raise SettingsError("this mpiexec is not that of mpi4py's MPI library; use the one beside dgfem's Python")
         return team
+
+    def backend(self, device: Device, entries: int = 0, peak_bytes: int = 0, cap: int | None = None) -> Backend:
+        """Return the shared backend, chosen as by `choose_backend`. `auto` takes GPUs only if every rank would."""
+        if wants_gpu(device, entries):
+            take_gpu(self.local_rank)
+        own = choose_backend(device, entries, peak_bytes, cap)
+        shared = (choose_backend("cpu") if self.differs(own.name) else own).shared_by(self)
+        is_crowded = device == "auto" and shared.name == "gpu" and peak_bytes > shared.available_bytes()
+        return self.backend("cpu") if is_crowded else shared
+
+    def least_share(self, free_bytes: int, place: str) -> int:
+        """Divide each memory among the ranks that use it, and return the smallest part."""
+        places = self._gather((self._host, place))
+        return int(min(self._gather(free_bytes // places.count((self._host, place)))))
 
     def dismiss_others(self) -> None:
         if self.rank:
@@ -64,18 +76,19 @@ class Team:
         return f"one of the {self.size} ranks did all the work: {reason}"
 
     def differs(self, value: Any) -> bool:
-        return any(other != value for other in self.comm.allgather(value))
+        return any(other != value for other in self._gather(value))
 
     def from_first(self, value: Any) -> Any:
         return self.comm.bcast(value)
 
     def add_up(self, array: Array, at: int | None = None) -> Array:
         """Overwrite the array with its sum over the ranks; only on one rank, if that is named."""
-        if at is None:
-            self._wait(self.comm.Iallreduce(self._mpi.IN_PLACE, array))
-        else:
-            given, taken = (self._mpi.IN_PLACE, array) if at == self.rank else (array, None)
-            self._wait(self.comm.Ireduce(given, taken, root=at))
+        with buffer_of(array, sent=True, filled=at in (None, self.rank), summed=True) as buffer:
+            if at is None:
+                self._wait(self.comm.Iallreduce(self._mpi.IN_PLACE, buffer))
+            else:
+                given, taken = (self._mpi.IN_PLACE, buffer) if at == self.rank else (buffer, None)
+                self._wait(self.comm.Ireduce(given, taken, root=at))
         return array
 
     def each(self, value: float) -> Array:
@@ -83,23 +96,27 @@ class Team:
         return self.add_up(np.where(np.arange(self.size) == self.rank, float(value), 0.0))
 
     def broadcast(self, array: Array, source: int) -> Array:
-        self._wait(self.comm.Ibcast(array, source))
+        with buffer_of(array, sent=source == self.rank, filled=source != self.rank) as buffer:
+            self._wait(self.comm.Ibcast(buffer, source))
         return array
 
     def join(self, rows: Array, starts: Array) -> Array:
         """Return all ranks' rows, which begin at `starts`."""
-        whole = np.empty((starts[-1], *rows.shape[1:]), rows.dtype)
-        self._wait(self.comm.Iallgatherv(rows, (whole, np.diff(starts) * whole[0].size)))
+        whole = np.empty_like(rows, shape=(int(starts[-1]), *rows.shape[1:]))
+        with buffer_of(rows, sent=True, filled=False) as given, buffer_of(whole, sent=False, filled=True) as taken:
+            self._wait(self.comm.Iallgatherv(given, (taken, np.diff(starts) * whole[0].size)))
         return whole
 
     def send(self, array: Array, target: int) -> None:
-        self._wait(self.comm.Isend(array, target, DATA))
+        with buffer_of(array, sent=True, filled=False) as buffer:
+            self._wait(self.comm.Isend(buffer, target, DATA))
 
     def has_sent(self, source: int) -> bool:
         return bool(self.comm.Iprobe(source, DATA))
 
     def receive(self, array: Array, source: int) -> Array:
-        self._wait(self.comm.Irecv(array, source, DATA))
+        with buffer_of(array, sent=False, filled=True) as buffer:
+            self._wait(self.comm.Irecv(buffer, source, DATA))
         return array
 
     def collect(self, items: Iterable[Item], total: int) -> Iterator[Item]:
@@ -135,6 +152,10 @@ class Team:
         verdicts = comm.allgather((is_first, status, message))
         return next(((status, message) for is_first, status, message in verdicts if is_first), (0, ""))
 
+    def _gather(self, value: Any) -> list[Any]:
+        self._wait(self.comm.Ibarrier())  # the gathering itself would spin
+        return list(self.comm.allgather(value))
+
     def _wait(self, request: Any) -> None:
         _until(request.Test)
 
@@ -149,31 +170,10 @@ def _until(is_done: Callable[[], bool]) -> None:
             getattr(os, "sched_yield", int)()
 
 
-def why_alone(settings: Settings, eigen: EigenSettings | None, device: Device) -> str | None:
+def why_alone(settings: Settings, eigen: EigenSettings | None) -> str | None:
     """Return why ranks cannot share this solve, or None if they can."""
-    if device == "gpu":
-        return "ranks share a solve only on the CPU"
     if settings.method in ("cg", "gmres", "bicgstab", "schur"):
         return f"ranks cannot share '{settings.method}'; they can share petsc and the factorisations"
     if settings.method == "auto" and (settings.preconditioner != "auto" or (eigen and eigen.method == "lobpcg")):
         return "ranks cannot share this iteration; they can share petsc, subspace and the factorisations"
     return None
-
-
-class TeamBackend(CpuBackend):
-    """Every rank holds the same matrices and vectors. Factors are shared out."""
-
-    team: Team
-
-    def __init__(self, team: Team) -> None:
-        self.team = team
-
-    def available_bytes(self) -> int:
-        return self.team.bytes_each
-
-
-class RowsBackend(TeamBackend):
-    """Each rank holds some rows of every vector."""
-
-    def total(self, sums: Array) -> Array:
-        return self.team.add_up(np.array(sums, ndmin=1)).reshape(np.shape(sums))
