@@ -77,20 +77,26 @@ def shared_nodes(cells: Array, groups: Iterable[tuple[CellType, Array]], degree:
     """
     groups = list(groups)
     width = max(len(lagrange_nodes(cell_type, degree)) for cell_type, _ in groups)
-    spans = np.full((len(cells), width, 2 ** (groups[0][0].dimension - 1)), -1, np.int32)
-    used = np.zeros((len(cells), width), bool)
-    vertex_count = int(cells.max()) + 1
+    labels, vertex_count = np.full((len(cells), width), -1), int(cells.max()) + 1
+    count = vertex_count
+    by_span: dict[int, list[tuple[Array, int, Array]]] = {}
     for cell_type, members in groups:
         weights = np.rint(lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, degree))[0] * degree**3).astype(int)
-        used[members, : len(weights)] = True
+        corners = cells[members]
         for node, weight in enumerate(weights):
             span = np.flatnonzero(weight)
-            if len(span) == len(weight):  # inside the cell
-                spans[members, node, 0], spans[members, node, 1] = vertex_count + node, members
+            if len(span) == 1:
+                labels[members, node] = corners[:, span[0]]
+            elif len(span) == len(weight):  # inside the cell
+                labels[members, node], count = np.arange(count, count + len(members)), count + len(members)
             else:
-                ranked = np.sort((degree**3 - weight[span]) * vertex_count + cells[members[:, None], span], axis=1)
-                spans[members, node, : len(span)] = ranked % vertex_count
-    distinct, labels = np.unique(row_keys(spans[used]), return_inverse=True)
-    numbers = np.full(used.shape, -1, np.int32)
-    numbers[used] = number_by_first_use(labels, len(distinct))[0]
-    return numbers, len(distinct)
+                ranked = sorted_rows((degree**3 - weight[span]) * vertex_count + corners[:, span])
+                by_span.setdefault(len(span), []).append((members, node, ranked % vertex_count))
+    for nodes in by_span.values():
+        distinct, found = np.unique(row_keys(np.concatenate([spans for _, _, spans in nodes])), return_inverse=True)
+        for members, node, _ in nodes:
+            labels[members, node], found = count + found[: len(members)], found[len(members) :]
+        count += len(distinct)
+    used, numbers = labels >= 0, np.full(labels.shape, -1, np.int32)
+    numbers[used], firsts = number_by_first_use(labels[used], count)
+    return numbers, len(firsts)

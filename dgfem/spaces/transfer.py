@@ -58,15 +58,16 @@ def raise_degree(backend: Backend, linear: Space, higher: Space) -> BlockMatrix:
     vertices, weights = np.zeros((higher.node_count, width), np.int32), np.zeros((higher.node_count, width))
     for cell_type, cells in mesh.by_type():
         values = lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, higher.degree))[0]
-        nodes = higher.cell_nodes[cells, : len(values)]
-        # Every cell that holds a node gives it the same row, so one of them is enough.
-        owner, local = np.divmod(np.unique(nodes, return_index=True)[1], len(values))
-        vertices[nodes[owner, local]] = mesh.cells[cells[owner]].clip(min=0)
-        weights[nodes[owner, local]] = np.pad(values, ((0, 0), (0, width - values.shape[1])))[local]
-    rows, places = np.nonzero(weights)
-    scalar = scipy.sparse.csr_array(
-        (weights[rows, places], (rows, vertices[rows, places])), shape=(higher.node_count, linear.node_count)
-    )
+        # Every cell that holds a node gives it the same row, so any one of them is enough.
+        holder = np.full(higher.node_count, -1)
+        holder[higher.cell_nodes[cells, : len(values)].ravel()] = np.arange(len(cells) * len(values))
+        nodes = np.flatnonzero(holder >= 0)
+        owner, local = np.divmod(holder[nodes], len(values))
+        vertices[nodes] = mesh.cells.take(cells[owner], axis=0).clip(min=0)
+        weights[nodes] = np.pad(values, ((0, 0), (0, width - values.shape[1]))).take(local, axis=0)
+    arrays = weights.ravel(), vertices.ravel(), np.arange(0, weights.size + 1, width)
+    scalar = scipy.sparse.csr_array(arrays, shape=(higher.node_count, linear.node_count))
+    scalar.eliminate_zeros()
     matrix = BlockMatrix.from_scipy(backend, scalar)
     return _for_each_component(matrix.pattern, matrix.data.reshape(-1), higher.components)
 
