@@ -18,7 +18,7 @@ from hybridsolve.inverses import Structure, check_settings, petsc_solver, precon
 from hybridsolve.krylov.bicgstab import bicgstab
 from hybridsolve.krylov.cg import cg
 from hybridsolve.krylov.gmres import gmres
-from hybridsolve.krylov.monitor import DISTURBANCE_REDUCTION, PROBE_REDUCTION, Monitor, Progress
+from hybridsolve.krylov.monitor import PROBE_REDUCTION, Monitor, Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.formats import best_format, stored_as
 from hybridsolve.schur import Substructures, schur
@@ -37,8 +37,6 @@ MULTIGRID_ITERATIONS = 5_000
 REFINEMENT_STEPS = 60
 WORK_VECTORS = 8
 COLUMNS_AT_ONCE = 32
-DISTURBANCE = 100.0
-"""The residual, beside b's, of noise that a multigrid solve removes at almost no cost."""
 
 
 class Solver:
@@ -108,11 +106,10 @@ class Solver:
         monitor = Monitor(self.matrix, b, x, self.settings.rtol, self._progress)
         reason = monitor.verdict(settled=False)
         if not reason and self.settings.method in ITERATIONS:
-            disturbance = DISTURBANCE * monitor.relative_residual * self._unproven
-            if disturbance:
-                monitor.disturb(disturbance)
+            if self._unproven:
+                monitor.disturb()
             reason = self._iterate(monitor)
-            self._unproven &= min(monitor.history) > disturbance * DISTURBANCE_REDUCTION / math.sqrt(b.size)
+            self._unproven &= not monitor.has_removed_disturbance()
         elif not reason:
             reason = self._refine(monitor, change)
         if self._structure.unproven:

@@ -11,7 +11,7 @@ from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import noise
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.inverses import Structure
-from hybridsolve.krylov.lanczos import lanczos
+from hybridsolve.krylov.lanczos import Projection, lanczos
 from hybridsolve.krylov.monitor import EPSILON, Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.preconditioners.jacobi import Identity
@@ -72,9 +72,10 @@ def condition_number(matrix: BlockMatrix, structure: Structure, progress: Progre
     return number if number * EPSILON < 1 else math.inf
 
 
-def _largest(steps: Iterator[tuple[Array, Array]], fewest_steps: int, name: str, progress: Progress | None) -> float:
+def _largest(steps: Iterator[Projection], fewest_steps: int, name: str, progress: Progress | None) -> float:
     largest = math.nan
-    for step, (values, residuals) in enumerate(islice(steps, MOST_STEPS), 1):
+    for step, projection in enumerate(islice(steps, MOST_STEPS), 1):
+        values, residuals = projection.ritz()
         end = np.abs(values).argmax()
         largest = float(abs(values[end]))
         if progress:
@@ -101,7 +102,7 @@ def definiteness_threshold(
             inverse = _Inverse(base.plus(trial, slope), structure)
             start = slope.apply(structure.project(noise(backend, base.shape[0])), backend.empty(base.shape[0]))
             steps = islice(lanczos(backend, slope, inverse, start), rounds[0])
-            largest = max((values[-1] for values, _ in steps), default=0.0)
+            largest = max((projection.ritz()[0][-1] for projection in steps), default=0.0)
         except SolveError as error:
             if trial >= safe * (1 - SETTLED) or error.reason not in (Stop.INDEFINITE, Stop.SINGULAR):
                 raise

@@ -12,9 +12,9 @@ def python(code, **variables):
 
 
 def test_kernels_run_where_no_folder_can_cache_them():
-    code = "import numpy, hybridsolve.eigen.pairs as p; p.fix_signs(x := -numpy.ones((1, 1))); print(x)"
+    code = "from hybridsolve.backend import cpu, vectors as v; print(v.norm(cpu.CpuBackend(), v.np.full(4, 3.0)))"
     done = python(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR="")
-    assert done.stdout == "[[1.]]\n", done.stderr
+    assert done.stdout == "6.0\n", done.stderr
 
 
 def test_a_serial_run_imports_no_mpi(tmp_path):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from hybridsolve import gallery
 from hybridsolve.backend.base import download
-from hybridsolve.backend.columns import column_dots, inner_products, recombine, set_columns
+from hybridsolve.backend.columns import column_dots, inner_products, recombine, set_columns, signed_peaks
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.preconditioners.jacobi import Jacobi
 from hybridsolve.preconditioners.multigrid import CoarseSpace, multigrid
@@ -26,9 +26,20 @@ def test_dense_arithmetic_matches_numpy(backend, seed):
     )
     combined = download(recombine(backend, x, coefficients, backend.empty(right.shape)))
     assert_allclose(np.hstack(combined), np.hstack(left) @ coefficients, atol=1e-12)
+    sizes = np.abs(right[0])
+    firsts = right[0][(sizes >= 0.7 * sizes.max(axis=0)).argmax(axis=0), np.arange(width)]
+    assert_allclose(signed_peaks(backend, y[0], 0.7), np.copysign(sizes.max(axis=0), firsts))
     wide = backend.zeros((rows, width + 3))
     set_columns(backend, wide, 2, y[0])
     assert_allclose(download(wide), np.pad(right[0], ((0, 0), (2, 1))))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int32])
+def test_a_large_array_goes_to_the_device_and_back(backend, dtype):
+    host = np.random.default_rng(0).integers(0, 2**30, (1_000_003, 7)).astype(dtype)
+    on_device = backend.upload(host)
+    assert (on_device.sum(axis=0).tolist(), on_device[-1].tolist()) == (host.sum(axis=0).tolist(), host[-1].tolist())
+    np.testing.assert_array_equal(download(on_device), host)
 
 
 @pytest.mark.parametrize("block", [(1, 1), (2, 3), (18, 18)])

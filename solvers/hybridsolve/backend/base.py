@@ -1,6 +1,7 @@
 """The few things that an algorithm may ask of a device."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from copy import copy
 from typing import Any, Literal, Self
@@ -63,6 +64,10 @@ class Backend(ABC):
         The CPU judges by the arrays' size how many threads pay, unless it is told. Then the items may be uneven.
         """
 
+    def replayable(self, work: Callable[[], object]) -> Callable[[], object]:
+        """Return a quicker way to repeat work that does nothing but launch the same kernels on the same arrays."""
+        return work
+
     @abstractmethod
     def synchronize(self) -> None:
         """Wait for the work that was launched."""
@@ -90,7 +95,11 @@ class Backend(ABC):
 
 def download(array: Array) -> Array:
     """Return a NumPy array with the values of a NumPy or CuPy one."""
-    return array.get() if hasattr(array, "__cuda_array_interface__") else np.asarray(array)
+    if not hasattr(type(array), "__cuda_array_interface__"):
+        return np.asarray(array)
+    from hybridsolve.backend.gpu_copies import to_host
+
+    return to_host(array)
 
 
 def byte_text(count: int) -> str:

@@ -3,6 +3,8 @@
 from hybridsolve.backend.kernel import Array, Kernel
 from hybridsolve.backend.strips import STRIP, add_scaled, load, store, zero
 
+TILE = 16
+"""The rows and columns that a warp of the GPU multiplies at a time."""
 CACHED_ROWS = 48
 """Sums over this many rows of every block find them in the first-level cache."""
 
@@ -68,6 +70,19 @@ def partial_column_dots(
 
 
 @Kernel
+def partial_peaks(start: int, stop: int, out: Array, x: Array, floors: Array, width: int, rows: int, span: int) -> None:
+    """out[part, 0] is each column's largest size, and out[part, 1] its first entry that reaches the floor, or 0."""
+    for part in range(start, stop):
+        for j in range(width):
+            out[part, 0, j] = out[part, 1, j] = 0.0
+        for row in range(part * span, min(rows, (part + 1) * span)):
+            for j in range(width):
+                out[part, 0, j] = max(out[part, 0, j], abs(x[row, j]))
+                if abs(x[row, j]) >= floors[j] and not out[part, 1, j]:
+                    out[part, 1, j] = x[row, j]
+
+
+@Kernel
 def combine_columns(
     start: int,
     stop: int,
@@ -80,8 +95,8 @@ def combine_columns(
     coefficients: Array,
     rows: int,
 ) -> None:
-    """out = stack coefficients. An item is four rows."""
-    for top in range(4 * start, 4 * stop, 4):
+    """out = stack coefficients. An item is a tile of rows."""
+    for top in range(TILE * start, min(rows, TILE * stop), 4):
         row1, row2, row3 = min(top + 1, rows - 1), min(top + 2, rows - 1), min(top + 3, rows - 1)
         for b in range(out_blocks):
             for j in range(0, width, STRIP):

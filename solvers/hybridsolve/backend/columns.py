@@ -9,7 +9,6 @@ from hybridsolve.backend import column_kernels as kernels
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.kernel import WARP, Array, lanes_for
 
-GPU_TILE = 16
 MOST_ITEMS = 8192
 FEWEST_ROWS_PER_PART = 128
 FETCHED_PARTS = 32
@@ -24,7 +23,7 @@ def inner_products(backend: Backend, left: Array, right: Array) -> Array:
     """Return left^T right, for blocks or stacks."""
     left, right = _stack(left), _stack(right)
     (left_blocks, rows, height), (right_blocks, _, width) = left.shape, right.shape
-    tiles = left_blocks * -(-height // GPU_TILE) * right_blocks * -(-width // GPU_TILE)
+    tiles = left_blocks * -(-height // kernels.TILE) * right_blocks * -(-width // kernels.TILE)
     parts, span = _parts(rows, tiles)
     sums = backend.zeros((parts, left_blocks * height, right_blocks * width))
     arguments = sums, left, left_blocks, height, right, right_blocks, width, rows, span, tiles
@@ -43,13 +42,26 @@ def column_dots(backend: Backend, x: Array, y: Array, weights: Array | None = No
     return _total(backend, sums)
 
 
+def signed_peaks(backend: Backend, x: Array, share: float) -> Array:
+    """Return each column's largest size, with the sign of its first entry that has this share of it."""
+    rows, width = x.shape
+    parts, span = _parts(rows, 4)
+    found, sizes = backend.empty((parts, 2, width)), np.zeros(width)
+    for _ in range(2):
+        arguments = found, x, backend.upload(share * sizes), width, rows, span
+        backend.launch(kernels.partial_peaks, parts, *arguments, lanes=column_lanes(width))
+        largest, firsts = download(found).swapaxes(0, 1)
+        sizes = largest.max(axis=0)
+    return np.copysign(sizes, firsts[(firsts != 0).argmax(axis=0), np.arange(width)])
+
+
 def recombine(backend: Backend, vectors: Array, coefficients: Array, out: Array | None = None) -> Array:
     """Return vectors times host coefficients: a new block, or `out`, a block or stack that shares no memory."""
     blocks, rows, depth = _stack(vectors).shape
     out = backend.empty((rows, coefficients.shape[1])) if out is None else out
     out_blocks, _, width = _stack(out).shape
     arguments = out, out_blocks, width, _stack(vectors), blocks, depth, backend.upload(coefficients, np.float64), rows
-    backend.launch(kernels.combine_columns, -(-rows // 4), *arguments, lanes=column_lanes(out_blocks * width))
+    backend.launch(kernels.combine_columns, -(-rows // kernels.TILE), *arguments, lanes=WARP)
     return out
 
 

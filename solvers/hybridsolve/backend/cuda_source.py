@@ -37,8 +37,9 @@ def source(kernel: Kernel, types: tuple[str, ...]) -> str:
     sizes = f"<{', '.join(map(str, kernel.sizes))}>" if kernel.sizes else ""
     files = Path(__file__).with_name("thread.cuh"), *sorted(kernel.cuda_file.parent.glob("*.cuh")), kernel.cuda_file
     definitions = "\n".join(file.read_text() for file in dict.fromkeys(files))
-    return f"""{definitions}
-extern "C" __global__ void __launch_bounds__({THREADS_PER_BLOCK})
+    return f"""constexpr int THREADS_PER_BLOCK = {THREADS_PER_BLOCK};
+{definitions}
+extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK)
 {kernel.name}_entry(long long count, long long lanes{parameters}) {{
     const Thread thread(lanes);
     if (thread.item < count) {kernel.name}{sizes}(thread{names});

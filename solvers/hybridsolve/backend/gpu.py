@@ -2,9 +2,10 @@
 
 import mmap
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any
 
 import cupy
@@ -13,6 +14,7 @@ from numpy.typing import DTypeLike
 
 from hybridsolve.backend import cuda_source
 from hybridsolve.backend.base import Backend, byte_text
+from hybridsolve.backend.gpu_copies import to_device
 from hybridsolve.backend.kernel import Array, Kernel
 from hybridsolve.backend.loading import loading
 from hybridsolve.backend.queue import Queue, QueueName
@@ -20,6 +22,8 @@ from hybridsolve.backend.threads import THREADS
 from hybridsolve.backend.threads import pool as thread_pool
 
 PAGE_ENTRIES = mmap.PAGESIZE // 8
+
+_recording: ContextVar[list[Callable[[], None]] | None] = ContextVar("recording", default=None)
 
 
 @cache
@@ -37,6 +41,32 @@ def _queue(name: QueueName, device: int) -> Queue:
     return GpuQueue(urgent=name == "panels")
 
 
+class _Replay:
+    """The first call notes its launches, which keep their arrays alive. Later calls run them as one CUDA graph."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        self._work, self._graph = work, None
+        self._launches: list[Callable[[], None]] = []
+
+    def __call__(self) -> None:
+        if not self._launches:
+            token = _recording.set(self._launches)
+            try:
+                self._work()
+            finally:
+                _recording.reset(token)
+            return
+        self._graph = graph = self._graph or self._captured()
+        graph.launch()
+
+    def _captured(self) -> Any:
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            for launch in self._launches:
+                launch()
+            return stream.end_capture()
+
+
 class GpuBackend(Backend):
     name = "gpu"
     xp = cupy
@@ -44,17 +74,19 @@ class GpuBackend(Backend):
     def upload(self, array: Array, dtype: DTypeLike | None = None) -> Array:
         if isinstance(array, cupy.ndarray):
             return cupy.ascontiguousarray(array, dtype)
-        array = np.ascontiguousarray(array, dtype)
-        # `cupy.asarray` would first pin a staging buffer, which costs more than the copy.
-        result = cupy.empty(array.shape, array.dtype)
-        result.set(array)
-        return result
+        return to_device(np.ascontiguousarray(array, dtype))
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1, threads: int = 0) -> None:
         if count:
             blocks = -(-count * lanes // cuda_source.THREADS_PER_BLOCK)
             entry = _compile(kernel, cuda_source.signature(arguments))
-            entry((blocks,), (cuda_source.THREADS_PER_BLOCK,), (count, lanes, *arguments))
+            launch = (blocks,), (cuda_source.THREADS_PER_BLOCK,), (count, lanes, *arguments)
+            entry(*launch)
+            if (launches := _recording.get()) is not None:
+                launches.append(partial(entry, *launch))
+
+    def replayable(self, work: Callable[[], object]) -> Callable[[], object]:
+        return _Replay(work)
 
     def synchronize(self) -> None:
         cupy.cuda.Device().synchronize()

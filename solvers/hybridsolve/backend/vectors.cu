@@ -7,7 +7,7 @@ __device__ void multiply_vectors(Thread t, double* out, const double* x, const d
 }
 
 __device__ void divide_vectors(Thread t, double* out, const double* x, const double* y) {
-    out[t.item] = x[t.item] / y[t.item];
+    out[t.item] = y[t.item] != 0 ? x[t.item] / y[t.item] : 0;
 }
 
 __device__ void partial_dots(Thread t, double* sums, const double* x, const double* y, long long size, long long span) {

@@ -27,7 +27,7 @@ def multiply_vectors(start: int, stop: int, out: Array, x: Array, y: Array) -> N
 @Kernel
 def divide_vectors(start: int, stop: int, out: Array, x: Array, y: Array) -> None:
     for i in range(start, stop):
-        out[i] = x[i] / y[i]
+        out[i] = x[i] / y[i] if y[i] else 0.0
 
 
 @Kernel
@@ -76,7 +76,7 @@ def multiply(backend: Backend, out: Array, x: Array, y: Array) -> Array:
 
 
 def divide(backend: Backend, out: Array, x: Array, y: Array) -> Array:
-    """Set and return the entrywise quotient."""
+    """Set and return the entrywise quotient, which is 0 where y is."""
     backend.launch(divide_vectors, out.size, out, x, y)
     return out
 

@@ -1,5 +1,6 @@
 """The two matrices of an eigenproblem, and the scales that decide what counts as zero."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from hybridsolve.backend.base import download
 from hybridsolve.backend.columns import column_dots
 from hybridsolve.backend.kernel import Array
-from hybridsolve.backend.vectors import noise
+from hybridsolve.backend.vectors import divide, dot, noise
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.krylov.cg import cg
 from hybridsolve.krylov.monitor import EPSILON, Monitor
@@ -34,10 +35,10 @@ class Pencil:
     @cached_property
     def upper_scale(self) -> float:
         """A typical large eigenvalue. It is a median, so stiff springs and massless rows do not move it."""
-        stiffness, mass = download(self.stiffness.row_sums), download(self.mass.row_sums)
-        rows = np.flatnonzero((mass > 0) & (stiffness > 0))
-        rows = rows[:: 1 + rows.size // SAMPLES]
-        return float(np.median(stiffness[rows] / mass[rows])) if rows.size else 1.0
+        backend = self.backend
+        ratios = download(divide(backend, backend.empty(self.size), self.stiffness.row_sums, self.mass.row_sums))
+        ratios = ratios if ratios.min() > 0 else ratios[ratios > 0]
+        return float(np.median(ratios[:: 1 + ratios.size // SAMPLES])) if ratios.size else 1.0
 
     def rounding(self, vectors: Array, masses: Array) -> Array:
         """Bound how far rounding the stiffness moves each column's Rayleigh quotient. `masses` are x^T B x."""
@@ -48,16 +49,24 @@ class Pencil:
         return noise(self.backend, self.size * columns).reshape(self.size, columns)
 
 
+@dataclass(frozen=True)
+class _LumpedInverse:
+    matrix: BlockMatrix
+
+    def apply(self, x: Array, out: Array) -> Array:
+        return divide(self.matrix.backend, out, x, self.matrix.row_sums)
+
+
 def checked_rank(mass: BlockMatrix) -> int:
     """Return the rows that have mass. Raise if some steps of CG meet a direction whose mass is negative."""
-    backend, sums = mass.backend, download(mass.row_sums)
-    if rank := int(np.count_nonzero(sums)):
-        scales = np.divide(1, sums, out=np.zeros(sums.size), where=sums > 0)
+    backend, sums, inverse = mass.backend, mass.row_sums, _LumpedInverse(mass)
+    has_mass = inverse.apply(sums, backend.empty(sums.size))
+    if rank := round(dot(backend, has_mass, has_mass)):
         b = mass.apply(noise(backend, sums.size), backend.empty(sums.size))
         monitor = Monitor(mass, b, backend.zeros(b.size), MASS_CHECK_RTOL, None)
         monitor.limit = MASS_CHECK_STEPS
         try:
-            cg(mass, BlockMatrix.diagonal(backend, backend.upload(scales.reshape(-1, 1, 1))), monitor)
+            cg(mass, inverse, monitor)
         except SolveError:
             raise SolveError(Stop.INDEFINITE, "the mass matrix is not positive semidefinite") from None
     return rank

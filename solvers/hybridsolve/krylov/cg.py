@@ -1,5 +1,8 @@
 """Preconditioned conjugate gradients."""
 
+from collections.abc import Callable
+from functools import partial
+
 from hybridsolve.backend.vectors import combine, dot, norm
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.krylov.monitor import Monitor
@@ -10,9 +13,13 @@ def cg(matrix: Operator, preconditioner: Operator, monitor: Monitor) -> bool:
     """Improve `monitor.x` from `monitor.residual`; return whether the recurrence reached its goal."""
     backend, x, residual = monitor.backend, monitor.x, monitor.residual
     work, direction = backend.empty(x.size), backend.zeros(x.size)
+    precondition: Callable[[], object] = partial(preconditioner.apply, residual, work)
+    if getattr(preconditioner, "is_replayable", False):
+        precondition = backend.replayable(precondition)
     alignment = 0.0
     while True:
-        previous, alignment = alignment, dot(backend, residual, preconditioner.apply(residual, work))
+        precondition()
+        previous, alignment = alignment, dot(backend, residual, work)
         combine(backend, direction, 1.0, work, alignment / previous if previous else 0.0, direction)
         curvature = dot(backend, direction, matrix.apply(direction, work))
         if curvature <= 0 or alignment <= 0:

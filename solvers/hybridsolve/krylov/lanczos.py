@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -14,8 +15,20 @@ from hybridsolve.matrices.block import Operator
 EXHAUSTED = 1e-12
 
 
-def lanczos(backend: Backend, matrix: Operator, inverse: Operator, vector: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield after each step the ascending Ritz values of `inverse` times `matrix`, and their residuals' lengths.
+class Projection(NamedTuple):
+    """A tridiagonal matrix. The last of `lengths` lies beyond it."""
+
+    diagonal: list[float]
+    lengths: list[float]
+
+    def ritz(self) -> tuple[Array, Array]:
+        """Return the ascending Ritz values, and their residuals' lengths."""
+        values, vectors = scipy.linalg.eigh_tridiagonal(self.diagonal, self.lengths[:-1])
+        return values, self.lengths[-1] * np.abs(vectors[-1])
+
+
+def lanczos(backend: Backend, matrix: Operator, inverse: Operator, vector: Array) -> Iterator[Projection]:
+    """Yield after each step the projection of `inverse` times `matrix`.
 
     Both operators are symmetric, and `inverse` is definite. The first `vector` is overwritten.
     """
@@ -30,7 +43,6 @@ def lanczos(backend: Backend, matrix: Operator, inverse: Operator, vector: Array
             combine(backend, following, 1.0, following, -length / lengths[-2], previous)
         previous, vector, following = vector, following, previous
         lengths.append(math.sqrt(abs(dot(backend, vector, inverse.apply(vector, scaled)))))
-        if not np.isfinite([diagonal[-1], lengths[-1]]).all():
+        if not math.isfinite(diagonal[-1] + lengths[-1]):
             return
-        values, vectors = scipy.linalg.eigh_tridiagonal(diagonal, lengths[1:-1])
-        yield values, lengths[-1] * np.abs(vectors[-1])
+        yield Projection(diagonal[:], lengths[1:])

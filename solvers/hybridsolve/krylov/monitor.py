@@ -23,6 +23,8 @@ FLOOR_ALLOWANCE = 8.0
 LARGEST_ROUNDING_RESIDUAL = 1e-2
 """Above this relative residual, rounding has left no trustworthy digit."""
 FLOOR_REFRESH = 10.0
+DISTURBANCE = 100.0
+"""The residual, beside the first, of noise that a multigrid solve removes at almost no cost."""
 DISTURBANCE_REDUCTION, PROBE_REDUCTION = 1e-5, 1e-3
 """Until CG meets negative curvature, the residual's part along a negative eigenvector never shrinks. A random residual
 of n unknowns has about n^-1/2 of its length there; once it has fallen to this share of that, there is none. A
@@ -46,6 +48,7 @@ class Monitor:
         self._b_norm, self._true_norm = norm(self.backend, b), norm(self.backend, self.residual)
         self._goal = rtol * min(self._b_norm, self._true_norm)
         self._floor, self._floor_found_at = 0.0, math.inf
+        self._undisturbed = math.inf
         self.history = [self.relative_residual]
 
     @property
@@ -71,7 +74,7 @@ class Monitor:
         return self.iterations >= self.limit
 
     def is_small(self, estimate: float) -> bool:
-        return estimate <= max(self._goal, FLOOR_SHARE * self._floor)
+        return estimate <= max(self._goal, min(FLOOR_SHARE * self._floor, self._undisturbed))
 
     def verdict(self, settled: bool = True) -> Stop | None:
         """Recompute the residual; return why x is an answer, or None if it is not one yet.
@@ -106,13 +109,20 @@ class Monitor:
         self._floor = self._rounding_floor()
         return self._true_norm <= FLOOR_ALLOWANCE * self._floor
 
-    def disturb(self, size: float) -> None:
-        """Add noise to x that gives the residual a part along every eigenvector, and this relative size in all."""
-        backend, change = self.backend, noise(self.backend, self.x.size)
+    def disturb(self) -> None:
+        """Add noise to x that gives the residual a part along every eigenvector.
+
+        The recurrence may then run on under the rounding floor until that is gone, which saves a second solve.
+        """
+        backend, change, size = self.backend, noise(self.backend, self.x.size), DISTURBANCE * self._true_norm
+        self._undisturbed = size * DISTURBANCE_REDUCTION / math.sqrt(self.x.size)
         divide(backend, change, change, self.matrix.row_sums)
         length = norm(backend, self.matrix.apply(change, self.residual))
-        combine(backend, self.x, 1.0, self.x, size * self._b_norm / (length or math.inf), change)
+        combine(backend, self.x, 1.0, self.x, size / (length or math.inf), change)
         self.verdict(settled=False)
+
+    def has_removed_disturbance(self) -> bool:
+        return min(self.history) <= self._undisturbed / self._b_norm < math.inf
 
     def _rounding_floor(self) -> float:
         """Estimate eps || |A| |x| ||, which is what rounding x alone adds to the residual."""

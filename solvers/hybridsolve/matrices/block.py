@@ -54,6 +54,15 @@ class BlockMatrix:
         return cls(Pattern(backend, indptr, indices, rows.shape[1] // block[1]), data)
 
     @classmethod
+    def from_dense(cls, backend: Backend, dense: Array, block: tuple[int, int]) -> "BlockMatrix":
+        """Store every block of a NumPy matrix."""
+        rows, columns = dense.shape[0] // block[0], dense.shape[1] // block[1]
+        indptr, indices = np.arange(rows + 1) * columns, np.tile(np.arange(columns), rows)
+        data = dense.reshape(rows, block[0], columns, block[1]).swapaxes(1, 2).reshape(-1, *block)
+        pattern = Pattern(backend, backend.upload(indptr, np.int32), backend.upload(indices, np.int32), columns)
+        return cls(pattern, backend.upload(data))
+
+    @classmethod
     def diagonal(cls, backend: Backend, blocks: Array) -> "BlockMatrix":
         """Return the block-diagonal matrix that shares these device blocks."""
         indptr = backend.upload(np.arange(len(blocks) + 1, dtype=np.int32))

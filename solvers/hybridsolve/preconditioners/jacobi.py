@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from hybridsolve.backend.base import download
+from hybridsolve.backend.columns import column_lanes
 from hybridsolve.backend.kernel import Array, lanes_for
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import BlockMatrix
@@ -32,7 +33,7 @@ class Jacobi:
             backend.launch(kernels.copy_point_diagonal, rows * order, blocks, order, points)
             blocks, rows, order = points, rows * order, 1
         found = backend.zeros(2, np.int32)
-        backend.launch(kernels.invert_blocks[order], rows, blocks, found, lanes=lanes_for(order))
+        backend.launch(kernels.invert_blocks[order], rows, blocks, found, lanes=column_lanes(order))
         found = download(found)
         if definite and found[kernels.NEGATIVE_PIVOT]:
             raise SolveError(Stop.INDEFINITE, "the matrix is not positive definite: a diagonal block is not")

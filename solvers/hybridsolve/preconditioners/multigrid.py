@@ -8,6 +8,7 @@ import numpy as np
 
 from hybridsolve.backend.columns import Scratch
 from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.threads import blas_threads
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.preconditioners import aggregation
@@ -53,6 +54,12 @@ class Level:
         self._prolongation, self._restriction = space.prolongation, space.restriction
         self._scratch = Scratch(matrix.backend)
         return space.matrix or aggregation.galerkin_product(self._restriction, matrix, self._prolongation)
+
+    @property
+    def is_replayable(self) -> bool:
+        """Whether a cycle on one vector is nothing but launches, as it is unless it ends in a factor."""
+        coarser = self.coarser
+        return coarser.is_replayable if isinstance(coarser, Level) else isinstance(coarser, BlockMatrix | None)
 
     def apply(self, x: Array, out: Array) -> Array:
         residual = self.smoother.begin(x, out)
@@ -118,9 +125,10 @@ def _dense_inverse(matrix: BlockMatrix, definite: bool) -> BlockMatrix:
     scale = np.outer(scale, scale)
     scaled = dense / scale + COARSEST_SHIFT * np.eye(len(dense))
     try:
-        if definite:
-            np.linalg.cholesky(scaled + np.sqrt(COARSEST_SHIFT) * np.eye(len(dense)))
-        inverse = np.linalg.inv(scaled) / scale
+        with blas_threads(1):
+            if definite:
+                np.linalg.cholesky(scaled + np.sqrt(COARSEST_SHIFT) * np.eye(len(dense)))
+            inverse = np.linalg.inv(scaled) / scale
     except np.linalg.LinAlgError:
         raise SolveError(Stop.INDEFINITE, "the matrix is not positive definite: its coarsest level is not") from None
-    return BlockMatrix.from_scipy(matrix.backend, (inverse + inverse.T) / 2 if definite else inverse, matrix.block)
+    return BlockMatrix.from_dense(matrix.backend, (inverse + inverse.T) / 2 if definite else inverse, matrix.block)

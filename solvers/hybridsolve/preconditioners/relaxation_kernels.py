@@ -76,13 +76,17 @@ def relax(B: int) -> Loop:
 
 
 @SizedKernel
-def colored_residual(B: int) -> Loop:
-    """out = beta b - A x on the listed block rows, over the columns of earlier and of later colours as flagged."""
+def sweep_rows(B: int) -> Loop:
+    """out = beta b - A x, times D^-1 if `solve`, on the listed block rows or, if not `listed`, on all.
+
+    A has only the columns of earlier and of later colours, as flagged. For rows of one colour, `out` may be `x`.
+    """
 
     def loop(
         start: int,
         stop: int,
         rows: Array,
+        listed: int,
         colors: Array,
         earlier: int,
         later: int,
@@ -92,16 +96,19 @@ def colored_residual(B: int) -> Loop:
         x: Array,
         beta: float,
         b: Array,
+        solve: int,
+        inverse: Array,
         out: Array,
     ) -> None:
         order = B or data.shape[1]
-        entries, totals = data.reshape(-1), np.empty(order)
-        for item in range(-(-start // order), -(-stop // order)):
-            row = rows[item]
-            first, own = np.uint64(row * order), colors[row]
-            lead = indptr[rows[min(item + ROWS_AHEAD, len(rows) - 1)]] - indptr[row]
+        entries, inverses, totals = data.reshape(-1), inverse.reshape(-1), np.empty(order)
+        for item in range(start, stop):
+            row, ahead = item, min(item + ROWS_AHEAD, stop - 1)
+            if listed:
+                row, ahead = rows[item], rows[ahead]
+            first, own, lead = np.uint64(row * order), colors[row], indptr[ahead] - indptr[row]
             for i in range(order):
-                totals[i] = beta * b[first + np.uint64(i)]
+                totals[i] = beta * b[first + np.uint64(i)] if beta else 0.0
             for k in range(indptr[row], indptr[row + 1]):
                 if (earlier and colors[indices[k]] < own) or (later and colors[indices[k]] > own):
                     block, column = np.uint64(k * order * order), np.uint64(indices[k] * order)
@@ -112,28 +119,13 @@ def colored_residual(B: int) -> Loop:
                             total += entries[block + np.uint64(i * order + j)] * x[column + np.uint64(j)]
                         totals[i] -= total
             for i in range(order):
-                out[first + np.uint64(i)] = totals[i]
-
-    return loop
-
-
-@SizedKernel
-def solve_rows(B: int) -> Loop:
-    """x = D^-1 r on the listed block rows."""
-
-    def loop(start: int, stop: int, rows: Array, inverse: Array, r: Array, x: Array) -> None:
-        order = B or inverse.shape[1]
-        entries = inverse.reshape(-1)
-        for item in range(-(-start // order), -(-stop // order)):
-            row, later = rows[item], rows[min(item + 2 * ROWS_AHEAD, len(rows) - 1)]
-            first = np.uint64(row * order)
-            for i in range(order):
-                prefetch(entries, (later * order + i) * order, order)
-                entry = np.uint64((row * order + i) * order)
-                total = 0.0
-                for j in range(order):
-                    total += entries[entry + np.uint64(j)] * r[first + np.uint64(j)]
-                x[first + np.uint64(i)] = total
+                total = totals[i]
+                if solve:
+                    prefetch(inverses, (ahead * order + i) * order, order)
+                    total, entry = 0.0, np.uint64((row * order + i) * order)
+                    for j in range(order):
+                        total += inverses[entry + np.uint64(j)] * totals[j]
+                out[first + np.uint64(i)] = total
 
     return loop
 

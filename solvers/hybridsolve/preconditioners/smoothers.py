@@ -38,11 +38,15 @@ class Smoother(ABC):
     def finish(self, b: Array, x: Array) -> None:
         """Smooth `x` in place."""
 
+    def _listing(self, rows: Array | None) -> tuple[int, Array, int]:
+        """Return the count of a kernel's block rows, and its arguments `rows` and `listed`. None stands for all."""
+        pattern = self.matrix.pattern
+        return (pattern.rows, pattern.indptr, 0) if rows is None else (rows.size, rows, 1)
+
     def _relax_columns(
         self, b: Array, hold: float, x: Array, keep: float, gain: float, out: Array, rows: Array | None = None
     ) -> None:
-        matrix, columns = self.matrix, b.shape[1]
-        listing, count = ((matrix.pattern.indptr, 0), matrix.pattern.rows) if rows is None else ((rows, 1), rows.size)
+        matrix, columns, (count, *listing) = self.matrix, b.shape[1], self._listing(rows)
         arguments = *listing, *matrix.arrays, self.jacobi.inverse, b, hold, x, keep, gain, out, columns
         matrix.backend.launch(kernels.relax_columns[self.jacobi.order], count, *arguments, lanes=column_lanes(columns))
 
@@ -97,13 +101,13 @@ class Chebyshev(Smoother):
 class GaussSeidel(Smoother):
     """Block Gauss-Seidel in colour order: forwards, then backwards. The pattern must be symmetric.
 
-    Starting from zero, a single sweep needs only the earlier colours' blocks and its residual only the later ones',
-    so `begin` reads the matrix once for a vector.
+    A sweep from zero needs only the earlier colours' blocks, and the residual only the later ones' times the last
+    sweep's change. So for a vector, `begin` reads the matrix once for each sweep.
     """
 
     def __init__(self, matrix: BlockMatrix, definite: bool, sweeps: int) -> None:
         super().__init__(matrix, definite)
-        backend, self._sweeps = matrix.backend, sweeps
+        backend, self._sweeps, self._change = matrix.backend, sweeps, Scratch(matrix.backend)
         colors = _greedy_colors(download(matrix.pattern.indptr), download(matrix.pattern.indices))
         self._colors = backend.upload(colors)
         self._rows = [backend.upload(np.flatnonzero(colors == color), np.int32) for color in range(colors.max() + 1)]
@@ -115,12 +119,13 @@ class GaussSeidel(Smoother):
             for step, rows in enumerate(self._rows * self._sweeps):
                 self._relax_columns(b, float(step > 0), x, 0.0, 1.0, x, rows)
             return self.matrix.residual(b, x, residual)
-        for sweep in range(self._sweeps):
-            self._sweep(self._rows, b, x, later=sweep > 0)
-        if self._sweeps > 1:
-            return self.matrix.residual(b, x, residual)
-        for rows in self._rows:
-            self._partial_residual(rows, False, True, x, 0.0, b)
+        change = x
+        self._sweep(self._rows, b, x, later=False)
+        for _ in range(self._sweeps - 1):
+            change = combine(self.matrix.backend, self._change.shaped(x.size), 1.0, x, 0.0, x)
+            self._sweep(self._rows, b, x, later=True)
+            combine(self.matrix.backend, change, 1.0, x, -1.0, change)
+        self._launch(None, False, True, change, 0.0, b, False, residual)
         return residual
 
     def finish(self, b: Array, x: Array) -> None:
@@ -132,18 +137,16 @@ class GaussSeidel(Smoother):
             self._sweep(backwards, b, x, later=True)
 
     def _sweep(self, colored_rows: list[Array], b: Array, x: Array, later: bool) -> None:
-        jacobi = self.jacobi
         for rows in colored_rows:
-            arguments = rows, jacobi.inverse, self._partial_residual(rows, True, later, x, 1.0, b), x
-            jacobi.backend.launch(
-                kernels.solve_rows[jacobi.order], rows.size * jacobi.order, *arguments, lanes=jacobi.lanes
-            )
+            self._launch(rows, True, later, x, 1.0, b, True, x)
 
-    def _partial_residual(self, rows: Array, earlier: bool, later: bool, x: Array, beta: float, b: Array) -> Array:
-        matrix, order, residual = self.matrix, self.jacobi.order, self._scratch.shaped(b.size)
-        arguments = rows, self._colors, int(earlier), int(later), *matrix.arrays, x, beta, b, residual
-        matrix.backend.launch(kernels.colored_residual[order], rows.size * order, *arguments, lanes=matrix.row_lanes)
-        return residual
+    def _launch(
+        self, rows: Array | None, earlier: bool, later: bool, x: Array, beta: float, b: Array, solve: bool, out: Array
+    ) -> None:
+        (count, *listing), order = self._listing(rows), self.jacobi.order
+        product = self._colors, int(earlier), int(later), *self.matrix.arrays, x, beta, b
+        arguments = *listing, *product, int(solve), self.jacobi.inverse, out
+        self.matrix.backend.launch(kernels.sweep_rows[order], count, *arguments, lanes=column_lanes(order))
 
 
 @compiled
@@ -164,4 +167,5 @@ def spectral_radius(matrix: BlockMatrix, jacobi: Jacobi) -> float:
     backend, size = matrix.backend, matrix.shape[0]
     # A times noise is scaled like a residual, whatever the units of each unknown.
     steps = lanczos(backend, matrix, jacobi, matrix.apply(noise(backend, size), backend.empty(size)))
-    return max((float(np.abs(values).max()) for values, _ in islice(steps, LANCZOS_STEPS)), default=1.0)
+    projections = list(islice(steps, LANCZOS_STEPS))
+    return float(np.abs(projections[-1].ritz()[0]).max()) if projections else 1.0
