@@ -11,7 +11,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-REPEATS, THREADS = 3, "2"
+from targets import Row
+from timing import REPEATS, median_run, timed_solve
+
+THREADS = "2"
 P_MODULUS = 0.7 / (1.3 * 0.4)
 PEER = Path(__file__).parent / "peers" / "ngsolve_sipg.py"
 # Dimension: cells along a side, the peer's penalty over (lambda + 2 mu) / h, and its methods.
@@ -20,8 +23,6 @@ PROBLEMS = {2: (250, 4, ["aux", "auxadd", "auxamg", "direct"]), 3: (19, 12, ["au
 
 
 def measure_dgfem(dimension, penalty, method="cg"):
-    from timing import timed_solve
-
     def case(count):
         return {
             "mesh": {"shape": "rectangle" if dimension == 2 else "box", "cells": [count] * dimension},
@@ -45,22 +46,25 @@ def measure_dgfem(dimension, penalty, method="cg"):
     }
 
 
-def median_run(*arguments):
+def median_process(*arguments):
     line, environment = (
         [sys.executable, *map(str, arguments)],
         os.environ | dict.fromkeys(("THREADS", "NUMBA_NUM_THREADS"), THREADS),
     )
     runs = [json.loads(subprocess.check_output(line, env=environment).splitlines()[-1]) for _ in range(REPEATS)]
-    return sorted(runs, key=lambda run: run["total"])[REPEATS // 2]
+    return median_run(runs, lambda run: run["total"])
 
 
 def compare(dimension):
+    """Return our seconds with the peer's penalty, and those of its fastest solver."""
     count, _, methods = PROBLEMS[dimension]
-    rows = {f"NGSolve {method}": median_run(PEER, dimension, count, method) for method in methods}
+    rows = {f"NGSolve {method}": median_process(PEER, dimension, count, method) for method in methods}
     best = min(row["total"] for row in rows.values())
-    rows |= {f"dgfem, {penalty} penalty": median_run(__file__, dimension, penalty) for penalty in ("scalar", "auto")}
+    rows |= {
+        f"dgfem, {penalty} penalty": median_process(__file__, dimension, penalty) for penalty in ("scalar", "auto")
+    }
     if "direct" in methods:
-        rows["dgfem, cholesky"] = median_run(__file__, dimension, "scalar", "cholesky")
+        rows["dgfem, cholesky"] = median_process(__file__, dimension, "scalar", "cholesky")
     print(f"\n{dimension}D{'':21}  mesh assemble setup solve  total  speed-up  iterations  MiB  residual  b.x")
     for name, row in rows.items():
         stages = "".join(f"{row[stage]:7.2f}" for stage in ("mesh", "assemble", "setup", "solve", "total"))
@@ -71,6 +75,13 @@ def compare(dimension):
     if "direct" in methods:
         theirs, ours = (rows[name]["setup"] + rows[name]["solve"] for name in ("NGSolve direct", "dgfem, cholesky"))
         print(f"Ordering, factor and solve: NGSolve {theirs:.2f} s, dgfem {ours:.2f} s, {theirs / ours:.1f}x")
+    return rows["dgfem, scalar penalty"]["total"], best
+
+
+def target_rows():
+    for dimension, work in ((2, "quadrilaterals, 500,000 unknowns"), (3, "tetrahedra, 493,848 unknowns")):
+        ours, theirs = compare(dimension)
+        yield Row.speed_up(f"CPU, {work}", ours, "NGSolve", theirs, 4)
 
 
 if __name__ == "__main__":

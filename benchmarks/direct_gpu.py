@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import cupy
 import numpy as np
-from gpu import REPEATS, annulus, cudss
-from timing import timed_solve
+from gpu_timing import cudss, gpu_name
+from problems import SMALL, annulus
+from timing import REPEATS, median_run, timed_solve
 
 from dgfem.assembly.hierarchy import block_coordinates
 from hybridsolve import Settings, gallery
@@ -35,7 +36,7 @@ def system_of(name):
     if name == "membrane":
         matrix = BlockMatrix.from_scipy(choose_backend("gpu"), gallery.membrane(1200)[0])
         return matrix, cupy.ones(matrix.shape[0]), np.indices((1200, 1201)).reshape(2, -1).T
-    system = timed_solve(annulus([390, 160]) if name == "annulus" else SOLID, "gpu")[0]
+    system = timed_solve(annulus(SMALL) if name == "annulus" else SOLID, "gpu")[0]
     return system.matrix, system.loads["default"], block_coordinates(system.problem.space)
 
 
@@ -58,11 +59,10 @@ def ours(given, load, points):
 def compare(name):
     matrix, load, points = system_of(name)
     runs = {
-        label: min((ours(matrix, load, given) for _ in range(1 + REPEATS)), key=lambda run: run[1].sum())
+        label: median_run([ours(matrix, load, given) for _ in range(1 + REPEATS)][1:], lambda run: run[1].sum())
         for label, given in (("dgfem", points), ("no coordinates", None))
     }
-    cupy.get_default_memory_pool().free_all_blocks()
-    exact, phases = cudss(matrix.to_scipy().tocsr(), load)
+    exact, phases = cudss(matrix, load)
     total = sum(phases.values())
     print(f"{name}: {matrix.shape[0]:,} unknowns; analyse + factor + solve")
     print(f"  {'cuDSS':15}{total:.3f} s = {' + '.join(f'{s:.3f}' for s in phases.values())}")
@@ -73,6 +73,6 @@ def compare(name):
 
 
 if __name__ == "__main__":
-    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+    print(gpu_name())
     for problem in sys.argv[1:] or ("annulus", "membrane", "solid"):
         compare(problem)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import scipy.linalg
+from targets import Row
+from timing import REPEATS
 
 import dgfem
 from hybridsolve import gallery
@@ -20,7 +22,7 @@ from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.factors import factorize
 from hybridsolve.matrices.block import BlockMatrix
 
-REPEATS, HALF_BANDWIDTH, LINES, COLUMNS, CELLS = 3, 500, 200, 18, 900
+HALF_BANDWIDTH, LINES, COLUMNS, CELLS = 500, 200, 18, 900
 PEER = Path(__file__).parent / "peers" / "skfem_eigen.py"
 
 
@@ -79,6 +81,12 @@ def compare_membrane():
     error = np.abs(result.eigenvalues / gallery.membrane_eigenvalues(CELLS, 10) - 1).max()
     stages = ", ".join(f"{stage} {value:.2f}" for stage, value in result.timings.items())
     print(f"  {result.solver.method}, {result.solver.iterations} steps, error {error:.0e}; {stages}")
+    return seconds, peer
+
+
+def target_rows():
+    ours, theirs = compare_membrane()
+    yield Row.speed_up("CPU, ten eigenpairs, 811,801 nodes", ours, "scikit-fem and `eigsh`", theirs, 3)
 
 
 if __name__ == "__main__":

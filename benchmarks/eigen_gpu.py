@@ -6,18 +6,20 @@ vectors. The peer's leave out both transfers.
 """
 
 import sys
-import threading
 import time
 
 import cupy
 import cupyx.scipy.sparse
 import numpy as np
 import scipy.linalg
+from gpu_timing import gpu_name, with_peak
 from peers.cudss_peer import Cholesky
+from targets import Row
+from timing import REPEATS, median_run
 
 from hybridsolve import EigenSettings, Settings, eig, gallery
 
-COUNT, TOL, REPEATS = 10, 1e-10, 3
+COUNT, TOL = 10, 1e-10
 ROWS = {
     "auto": ("auto", Settings()),
     "subspace": ("subspace", Settings(method="band_cholesky")),
@@ -44,51 +46,35 @@ def subspace_on_cudss(stiffness, mass):
     return phases, values[:COUNT], iterations
 
 
-def measured(work):
-    """Return the seconds, the most GPU memory in use beyond that at the start, and the result."""
-    cupy.get_default_memory_pool().free_all_blocks()
-    free, done = [cupy.cuda.Device().mem_info[0]], threading.Event()
-
-    def sample():
-        while not done.wait(0.05):
-            free.append(cupy.cuda.Device().mem_info[0])
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    start = time.perf_counter()
-    result = work()
-    seconds = time.perf_counter() - start
-    done.set()
-    sampler.join()
-    return seconds, free[0] - min(*free, cupy.cuda.Device().mem_info[0]), result
-
-
-def compare(cells, rows, repeats):
+def compare(cells, names):
+    """Return the peer's seconds, and ours by each of these names."""
     (stiffness, mass), exact = gallery.membrane(cells), gallery.membrane_eigenvalues(cells, COUNT)
-    peers = [subspace_on_cudss(stiffness, mass) for _ in range(repeats)]
-    phases, values, iterations = min(peers, key=lambda run: sum(run[0].values()))
-    peer = sum(phases.values())
-    lines = [
-        f"{(cells + 1) ** 2:,} nodes",
-        f"  {'cuDSS':15}{peer:7.3f} s = {' + '.join(f'{s:.2f}' for s in phases.values())}; {iterations} steps, "
-        f"error {abs(values / exact - 1).max():.0e}",
-    ]
-    for name, (method, settings) in rows.items():
+    peers = [subspace_on_cudss(stiffness, mass) for _ in range(REPEATS)]
+    phases, values, iterations = median_run(peers, lambda run: sum(run[0].values()))
+    times = [peer := sum(phases.values())]
+    print(f"{(cells + 1) ** 2:,} nodes\n  {'cuDSS':15}{peer:7.3f} s", end=" = ")
+    print(*(f"{s:.2f}" for s in phases.values()), sep=" + ", end="; ")
+    print(f"{iterations} steps, error {abs(values / exact - 1).max():.0e}")
+    for name in names:
 
-        def work(method=method, settings=settings):
-            return eig(stiffness, mass, EigenSettings(count=COUNT, method=method, tol=TOL), settings, device="gpu")
+        def work(method=ROWS[name][0], settings=ROWS[name][1]):
+            start, eigen = time.perf_counter(), EigenSettings(count=COUNT, method=method, tol=TOL)
+            return eig(stiffness, mass, eigen, settings, device="gpu"), time.perf_counter() - start
 
-        runs = sorted((measured(work) for _ in range(repeats)), key=lambda run: run[0])
-        seconds, peak, pairs = runs[len(runs) // 2]
-        lines.append(
-            f"  {name:15}{seconds:7.3f} s, {peer / seconds:5.2f}x; {pairs.eigen.method}, {pairs.iterations} steps, "
-            f"error {abs(pairs.values / exact - 1).max():.0e}, peak {peak / 1e9:.2f} GB"
-        )
-    return "\n".join(lines)
+        peak = with_peak(work)[1]  # it also loads the kernels
+        pairs, seconds = median_run([work() for _ in range(REPEATS)], lambda run: run[1])
+        times.append(seconds)
+        print(f"  {name:15}{seconds:7.3f} s, {peer / seconds:5.2f}x; {pairs.eigen.method}", end=", ")
+        print(f"{pairs.iterations} steps, error {abs(pairs.values / exact - 1).max():.0e}, peak {peak / 1e9:.2f} GB")
+    return times
+
+
+def target_rows():
+    theirs, ours = compare(1200, ["auto"])
+    yield Row.speed_up("GPU, ten eigenpairs, 1,442,401 nodes", ours, "subspace iteration on cuDSS", theirs, 20)
 
 
 if __name__ == "__main__":
-    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
-    compare(300, ROWS, 1)  # loads the kernels and the libraries
+    print(gpu_name())
     for count in [int(argument) for argument in sys.argv[1:]] or [900, 1000, 1200]:
-        print(compare(count, ROWS if count > 1000 else dict(list(ROWS.items())[:2]), REPEATS))
+        compare(count, list(ROWS)[: 3 if count > 1000 else 2])

@@ -1,53 +1,31 @@
 """dgfem on the GPU beside cuDSS and CuPy's CG, on the same matrices.
 
-usage: python benchmarks/gpu.py [small] [large] [inclusion]
-Needs the `gpu` extra and nvidia-cudss-cu13==0.7.1.6.
+usage: python benchmarks/gpu.py [small] [large] [solid] [inclusion]
+Needs the `gpu` extra, nvidia-cudss-cu13==0.7.1.6, and Gmsh for the solid.
 """
 
 import sys
 import time
-from pathlib import Path
 
 import cupy
 import cupyx.scipy.sparse
 import cupyx.scipy.sparse.linalg
-from peers.cudss_peer import Cholesky
-from timing import stage_text, timed_solve
-
-REPEATS = 3
-INCLUSION = Path(__file__).parents[1] / "cases" / "inclusion.yaml"
-
-
-def annulus(cells):
-    return {
-        "mesh": {"shape": "annulus", "radii": [5, 200], "cells": cells},
-        "model": "plane_strain",
-        "discretization": {"degree": 1, "penalty": 1000},
-        "materials": [{"E": 1, "nu": 0.25}],
-        "supports": [{"boundary": "inner", "displacement": [0, 0]}],
-        "loads": [{"body_force": [0, -1]}],
-    }
-
+from gpu_timing import cudss, gpu_name
+from problems import INCLUSION, LARGE, SMALL, annulus, bracket
+from targets import Row
+from timing import REPEATS, stage_text, timed_solve
 
 PROBLEMS = {
-    "small": (annulus([390, 160]), []),
-    "large": (annulus([1560, 640]), []),
-    "inclusion": (INCLUSION, ["mesh.cells=[350, 160]", "discretization.penalty=1000"]),
+    "small": (lambda: annulus(SMALL), []),
+    "large": (lambda: annulus(LARGE), []),
+    "solid": (bracket, []),
+    "inclusion": (lambda: INCLUSION, ["mesh.cells=[350, 160]", "discretization.penalty=1000"]),
 }
-
-
-def cudss(matrix, load):
-    """Return the answer and the phase times of the fastest run."""
-    runs = []
-    for _ in range(REPEATS):
-        factor = Cholesky(matrix)
-        runs.append((factor.solve(load), factor.seconds))
-        factor.close()
-    return min(runs, key=lambda run: sum(run[1].values()))
+TARGETS = {"small": ("annulus", 10), "large": ("annulus", 30), "solid": ("degree-2 tetrahedra", 20)}
 
 
 def jacobi_cg(matrix, load):
-    matrix = cupyx.scipy.sparse.csr_matrix(matrix)
+    matrix = cupyx.scipy.sparse.csr_matrix(matrix.to_scipy().tocsr())
     jacobi, steps = cupyx.scipy.sparse.diags(1 / matrix.diagonal(), format="csr"), []
     cupyx.scipy.sparse.linalg.cg(matrix, load, M=jacobi, maxiter=3)
     start = time.perf_counter()
@@ -57,10 +35,11 @@ def jacobi_cg(matrix, load):
 
 
 def compare(name):
-    case, overrides = PROBLEMS[name]
-    timed_solve(case, "gpu", overrides)
-    system, solution, ours = timed_solve(case, "gpu", overrides, REPEATS)
-    matrix = system.matrix.to_scipy().tocsr()  # whole blocks, stored zeros included, which suits cuDSS
+    """Return the unknowns, our seconds and the peer's."""
+    make_case, overrides = PROBLEMS[name]
+    timed_solve(make_case(), "gpu", overrides)
+    system, solution, ours = timed_solve(make_case(), "gpu", overrides, REPEATS)
+    matrix = system.matrix
     exact, phases = cudss(matrix, system.loads["default"])
 
     def distance(x):
@@ -74,9 +53,16 @@ def compare(name):
     if name == "inclusion":
         x, seconds, steps = jacobi_cg(matrix, system.loads["default"])
         print(f"  CuPy Jacobi CG  {seconds:.3f} s, {steps:,} iterations; {seconds / ours['total']:.1f}x; {distance(x)}")
+    return matrix.shape[0], ours["total"], total
+
+
+def target_rows():
+    for name, (work, target) in TARGETS.items():
+        unknowns, ours, theirs = compare(name)
+        yield Row.speed_up(f"GPU, {work}, {unknowns:,} unknowns", ours, "cuDSS", theirs, target)
 
 
 if __name__ == "__main__":
-    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+    print(gpu_name())
     for problem in sys.argv[1:] or PROBLEMS:
         compare(problem)

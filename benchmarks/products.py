@@ -4,12 +4,11 @@ usage: NUMBA_NUM_THREADS=1 python benchmarks/products.py
 A product's bytes are those of its matrix and of both vectors, each counted once.
 """
 
-import time
-
 import cupy
 import cupyx.scipy.sparse
 import numpy as np
-from gpu import PROBLEMS
+from gpu_timing import copy_bandwidth, gpu_name, seconds_of
+from problems import LARGE, annulus
 from timing import timed_solve
 
 from hybridsolve import Settings, gallery
@@ -24,35 +23,19 @@ from hybridsolve.solver import Solver
 ORDERS = (200, 500, 700, 1000, 2000, 5000)
 
 
-def seconds(work, repeats):
-    """Return the median of five timings of `repeats` calls, for one call."""
-    work()
-    timings = []
-    for _ in range(5):
-        cupy.cuda.Device().synchronize()
-        start = time.perf_counter()
-        for _ in range(repeats):
-            work()
-        cupy.cuda.Device().synchronize()
-        timings.append((time.perf_counter() - start) / repeats)
-    return np.median(timings)
-
-
 def compare_sparse():
-    case, overrides = PROBLEMS["large"]
-    matrix, pool = timed_solve(case, "gpu", overrides)[0].matrix, cupy.get_default_memory_pool()
-    copy = cupy.empty_like(matrix.data)
-    bandwidth = 2 * copy.nbytes / seconds(lambda: copy.data.copy_from_device_async(matrix.data.data, copy.nbytes), 20)
+    matrix, pool = timed_solve(annulus(LARGE), "gpu")[0].matrix, cupy.get_default_memory_pool()
+    bandwidth = copy_bandwidth(matrix.data)
     x = cupy.asarray(np.random.default_rng(0).random(matrix.shape[0]))
     out, rows = cupy.empty_like(x), stored_as(matrix, "csr")
     peer = cupyx.scipy.sparse.csr_matrix((rows.data.ravel(), rows.pattern.indices, rows.pattern.indptr), matrix.shape)
-    theirs, expected = seconds(lambda: peer @ x, 20), download(peer @ x)
+    theirs, expected = seconds_of(lambda: peer @ x, 20), download(peer @ x)
     print(f"{x.size:,} unknowns; copy {bandwidth / 1e12:.2f} TB/s; cuSPARSE CSR, without zeros, {theirs * 1e3:.3f} ms")
     for storage in ("bsr", "ell", "hyb", "csr", "coo"):
         product = None
         before, product = pool.used_bytes(), stored_as(matrix, storage)
         moved = (pool.used_bytes() - before or sum(array.nbytes for array in matrix.arrays)) + 2 * x.nbytes
-        ours = seconds(lambda product=product: product.apply(x, out), 20)
+        ours = seconds_of(lambda product=product: product.apply(x, out), 20)
         np.testing.assert_allclose(download(out), expected, atol=1e-12 * abs(expected).max())
         share = moved / ours / bandwidth
         print(f"  {storage}  {ours * 1e3:.3f} ms, {moved / 1e9:.2f} GB, {share:.0%} of a copy, {theirs / ours:.2f}x")
@@ -68,14 +51,14 @@ def compare_dense(order):
             Solver(BlockMatrix.from_scipy(backend, full), settings, Structure(symmetric=True)),
             backend.upload(full @ exact),
         )
-        times.append(seconds(lambda solver=solver, b=b: solver.solve(b), 3))
+        times.append(seconds_of(lambda solver=solver, b=b: solver.solve(b), 3))
     steps = solver.solve(b).iterations
     cpu, gpu = (1e3 * value for value in times)
     print(f"  {order:5}  {steps} steps, CPU {cpu:.2f} ms, GPU {gpu:.2f} ms, {cpu / gpu:.2f}x")
 
 
 if __name__ == "__main__":
-    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+    print(gpu_name())
     compare_sparse()
     print(f"dense CG, beside {THREADS} CPU thread(s)")
     for size in ORDERS:

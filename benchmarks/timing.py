@@ -1,6 +1,5 @@
 """What the benchmarks share: timing dgfem's assembly, setup and solve."""
 
-import statistics
 from pathlib import Path
 
 from dgfem.analysis.progress import Stages
@@ -9,6 +8,12 @@ from dgfem.assembly.problem import Problem
 from dgfem.case.loading import load_case
 from dgfem.mesh.building import build_mesh
 from hybridsolve.backend.choice import choose_backend
+
+REPEATS = 3
+
+
+def median_run(runs, seconds):
+    return sorted(runs, key=seconds)[len(runs) // 2]
 
 
 def timed_solve(given, device, overrides=(), repeats=1):
@@ -26,9 +31,8 @@ def timed_solve(given, device, overrides=(), repeats=1):
             problem = Problem.of(case, mesh)
         system, solutions = solve_system(problem, backend, stages)
         runs.append({stage: stages.seconds[stage] for stage in ("assemble", "setup", "solve")})
-    median = statistics.median_high(sum(run.values()) for run in runs)
-    seconds = next(run for run in runs if sum(run.values()) == median)
-    return system, solutions["default"], seconds | {"total": median, "mesh": meshing.seconds["mesh"]}
+    seconds = median_run(runs, lambda run: sum(run.values()))
+    return system, solutions["default"], seconds | {"total": sum(seconds.values()), "mesh": meshing.seconds["mesh"]}
 
 
 def stage_text(seconds):

@@ -11,8 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-REPEATS = 3
-INCLUSION = Path(__file__).parents[1] / "cases" / "inclusion.yaml"
+from problems import INCLUSION
+from targets import Row
+from timing import REPEATS
+
 GROWN_CELLS = ("[350, 160]", "[1108, 506]")
 """The second mesh has ten times the unknowns of the first."""
 
@@ -33,12 +35,27 @@ def warm(*arguments):
     return [statistics.median(column) for column in zip(*(once(*arguments) for _ in range(REPEATS)), strict=True)]
 
 
-if __name__ == "__main__":
+def first_run_seconds(*arguments):
+    """Return how much longer a run takes with empty kernel caches than with the caches that it leaves."""
+    extra = []
+    for _ in range(REPEATS):
+        with tempfile.TemporaryDirectory() as folder:
+            caches = dict.fromkeys(("NUMBA_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"), folder)
+            extra.append(once(*arguments, **caches)[0] - once(*arguments, **caches)[0])
+    return statistics.median(extra)
+
+
+def target_rows():
     with tempfile.TemporaryDirectory() as folder:
         run = "run", INCLUSION, "--device", "cpu", "--out", Path(folder) / "out"
-        print(f"--help: {warm('--help')[0]:.2f} s")
-        print(f"the small inclusion: {(seconds := warm(*run)[0]):.2f} s")
-        print(f"with empty caches: {once(*run, NUMBA_CACHE_DIR=folder)[0] - seconds:.1f} s more")
+        yield Row.limit("`dgfem --help`", warm("--help")[0], 0.3, " s")
+        yield Row.limit("`dgfem run cases/inclusion.yaml`", warm(*run)[0], 2, " s")
+        yield Row.limit("CPU, a first run's compiling", first_run_seconds(*run), 15, " s")
         small, large = (warm(*run, "--set", f"mesh.cells={cells}") for cells in GROWN_CELLS)
-        for unit, before, after in zip(("s", "MiB"), small, large, strict=True):
-            print(f"ten times the unknowns: {before:.1f} to {after:.1f} {unit}, {after / before:.1f} times")
+        for what, unit, before, after in zip(("time", "memory"), ("s", "MiB"), small, large, strict=True):
+            growth = f"{before:,.{unit == 's':d}f} to {after:,.{unit == 's':d}f} {unit}"
+            yield Row.limit(f"CPU, {what} of ten times 499,200 unknowns", after / before, 12, "x", growth)
+
+
+if __name__ == "__main__":
+    print(*target_rows(), sep="\n")
