@@ -7,7 +7,7 @@ import numpy as np
 
 from dgfem.assembly.supports import PARALLEL, Hold
 from dgfem.case.expression import evaluate
-from dgfem.mesh.cell_types import Array, facet_nodes, lagrange_basis, lagrange_nodes
+from dgfem.mesh.cell_types import Array, basis_at_nodes, facet_nodes, lagrange_nodes
 from dgfem.mesh.mapping import adjugate, differentiate, interpolate
 from dgfem.spaces.space import Space
 
@@ -87,12 +87,12 @@ def _side_rows(space: Space, hold: Hold, number: Callable[[Array], Array]) -> It
     mesh = space.mesh
     all_cells, facets = np.divmod(hold.places.sides, mesh.sides_per_cell)
     for cell_type, places in mesh.by_type(all_cells):
+        values, gradients = basis_at_nodes(cell_type, mesh.order, space.degree)
         for facet in np.unique(facets[places]):
             cells, local = all_cells[places[facets[places] == facet]], facet_nodes(cell_type, space.degree)[facet]
-            reference, geometry = lagrange_nodes(cell_type, space.degree)[local], mesh.nodes_of(cell_type, cells)
-            values, gradients = lagrange_basis(cell_type, mesh.order, reference)
-            points = interpolate(values, geometry)
-            normals = cell_type.normals[facet] @ adjugate(differentiate(gradients, geometry))
+            geometry = mesh.nodes_of(cell_type, cells)
+            points = interpolate(values[local], geometry)
+            normals = cell_type.normals[facet] @ adjugate(differentiate(gradients[local], geometry))
             points, directions = (array.reshape(-1, array.shape[-1]) for array in (points, hold.directions(normals)))
             nodes = number(cells)[:, local].ravel()
             yield Rows(
@@ -109,13 +109,15 @@ def _edge_and_vertex_rows(space: Space, hold: Hold, number: Callable[[Array], Ar
     for cell_type, places in mesh.by_type(touching):
         cells, reference = touching[places], lagrange_nodes(cell_type, space.degree)
         held = np.zeros((len(cells), len(reference)), bool)
-        for node, blend in enumerate(lagrange_basis(cell_type, 1, reference)[0]):
+        for node, blend in enumerate(basis_at_nodes(cell_type, 1, space.degree)[0]):
             ends = np.sort(mesh.cells[cells[:, None], np.flatnonzero(blend > PARALLEL)], axis=1)
             if ends.shape[1] == 1:
                 held[:, node] = np.isin(ends[:, 0], vertices)
             elif ends.shape[1] == 2:
                 held[:, node] = np.isin(ends @ weights, hold.places.edges @ weights)
-        points = interpolate(lagrange_basis(cell_type, mesh.order, reference)[0], mesh.nodes_of(cell_type, cells))[held]
+        points = interpolate(basis_at_nodes(cell_type, mesh.order, space.degree)[0], mesh.nodes_of(cell_type, cells))[
+            held
+        ]
         nodes, values = number(cells)[:, : len(reference)][held], evaluate(hold.value, points, hold.key)
         yield Rows(nodes, np.full(len(nodes), hold.support), points, hold.directions(points), values)
 

@@ -29,7 +29,7 @@ EXTRA_DEGREE = 4
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """A load with its sides or cells (None for all cells), and what multiplies it: a number, or one for each cell."""
+    """A load with its sides or cells (None for all cells), and its factor: a number, or one for each material."""
 
     load: Load
     key: Key
@@ -50,6 +50,7 @@ class Loads:
 
     def __init__(self, loads: list[tuple[Load, Key]], space: Space, materials: Materials, thickness: float) -> None:
         self.space, self._on_sides, self._on_cells, thermal = space, [], [], []
+        self._cell_materials = materials.index
         for load, key in loads:
             if load.kind == "temperature_change":
                 thermal.append((load, key))
@@ -64,21 +65,28 @@ class Loads:
         kept._on_sides = [replace(placed, members=piece.sides_among(placed.members)) for placed in self._on_sides]
         for placed in self._on_cells:
             cells = None if placed.members is None else piece.cells_among(placed.members)
-            kept._on_cells.append(replace(placed, members=cells, factor=placed.factor[piece.cells]))
+            kept._on_cells.append(replace(placed, members=cells))
         kept.heating = self.heating.on(piece, space, materials) if self.heating else None
         return kept
 
     def assemble(self, assembler: Assembler, supported: list[HeldSides]) -> Array:
         """Return the load array on the assembler's device."""
         backend, space, mesh = assembler.backend, self.space, self.space.mesh
-        uniform = np.zeros((len(mesh.cells), mesh.dimension))
+        result = backend.zeros((len(mesh.cells), space.nodes_per_cell, mesh.dimension))
         for placed in (placed for placed in self._on_cells if not placed.varies):
-            cells = slice(None) if placed.members is None else placed.members
-            for axis in np.flatnonzero(placed.vector):
-                uniform[cells, axis] += placed.factor[cells] * placed.vector[axis]
-        result = backend.empty((len(mesh.cells), space.nodes_per_cell, mesh.dimension))
-        arguments = mesh.dimension, space.nodes_per_cell, assembler.node_volumes, backend.upload(uniform), result
-        backend.launch(kernels.spread_forces, len(mesh.cells), *arguments, lanes=lanes_for(space.block_order))
+            listed = placed.members is not None
+            cells = backend.upload(placed.members, np.int32) if listed else assembler.cell_materials
+            forces = assembler.cell_materials, backend.upload(np.outer(placed.factor, np.array(placed.vector)))
+            arguments = (
+                cells,
+                int(listed),
+                mesh.dimension,
+                space.nodes_per_cell,
+                assembler.node_volumes,
+                *forces,
+                result,
+            )
+            backend.launch(kernels.spread_forces, cells.size, *arguments, lanes=lanes_for(space.block_order))
         fluxes = self.heating.flux_loads(assembler, supported) if self.heating else ()
         for cells, values in chain(self._integrated_in_cells(), self._surface_loads(assembler), fluxes):
             add_rows(backend, result, cells, values)
@@ -131,7 +139,7 @@ class Loads:
             yield from self.heating.cell_loads(EXTRA_DEGREE)
         for placed in (placed for placed in self._on_cells if placed.varies):
             for at in cell_quadrature(self.space, EXTRA_DEGREE, placed.members):
-                weights = at.weights * placed.factor[at.cells, None]
+                weights = at.weights * placed.factor[self._cell_materials[at.cells], None]
                 values = np.pad(at.values, ((0, 0), (0, self.space.nodes_per_cell - at.values.shape[1])))
                 yield at.cells, values.T @ (evaluate_vector(placed.vector, at.points, placed.key) * weights[..., None])
 
@@ -139,11 +147,11 @@ class Loads:
         mesh = self.space.mesh
         cells = mesh.select("region", load.region, (*key, "region")) if load.region else None
         if load.kind == "body_force":
-            return Placed(load, (*key, load.kind), cells, np.broadcast_to(1.0, len(mesh.cells)))
+            return Placed(load, (*key, load.kind), cells, np.ones(len(materials.density)))
         loaded = materials.index if cells is None else materials.index[cells]
         if (missing := loaded[np.isnan(materials.density[loaded])]).size:
             raise InputError(f"needs a density; add one to materials.{missing[0]}", (*key, "gravity"))
-        return Placed(load, (*key, load.kind), cells, materials.density[materials.index])
+        return Placed(load, (*key, load.kind), cells, materials.density)
 
     def _place_on_sides(self, load: Load, key: Key, thickness: float) -> Placed:
         sides = select_sides(self.space.mesh, load, key)

@@ -50,8 +50,9 @@ __device__ void fill_rigid_motions(Thread t, int D, const double* points, double
     }
 }
 
-__device__ void spread_forces(Thread t, int D, int width, const double* node_volumes, const double* forces,
-                              double* load) {
+__device__ void spread_forces(Thread t, const int* cells, int listed, int D, int width, const double* node_volumes,
+                              const int* materials, const double* forces, double* load) {
+    const long long cell = listed ? cells[t.item] : t.item;
     for (int n = t.lane; n < width * D; n += t.width)
-        load[t.item * width * D + n] = node_volumes[t.item * width + n / D] * forces[t.item * D + n % D];
+        load[cell * width * D + n] += node_volumes[cell * width + n / D] * forces[materials[cell] * D + n % D];
 }

@@ -72,9 +72,21 @@ def fill_rigid_motions(start: int, stop: int, D: int, points: Array, motions: Ar
 
 
 @Kernel
-def spread_forces(start: int, stop: int, D: int, width: int, node_volumes: Array, forces: Array, load: Array) -> None:
-    """load[cell, node] = the integral of the node's basis function times the cell's force per volume."""
-    for cell in range(start, stop):
+def spread_forces(
+    start: int,
+    stop: int,
+    cells: Array,
+    listed: int,
+    D: int,
+    width: int,
+    node_volumes: Array,
+    materials: Array,
+    forces: Array,
+    load: Array,
+) -> None:
+    """Add each basis function's integral times its material's force per volume, in the listed cells or in all."""
+    for item in range(start, stop):
+        cell = cells[item] if listed else item
         for i in range(width):
             for a in range(D):
-                load[cell, i, a] = node_volumes[cell, i] * forces[cell, a]
+                load[cell, i, a] += node_volumes[cell, i] * forces[materials[cell], a]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes
+from dgfem.mesh.cell_types import Array, CellType, basis_at_nodes, lagrange_nodes
 from dgfem.mesh.mapping import batches, interpolate
 from dgfem.spaces.space import Space
 
@@ -34,7 +34,7 @@ def grid_of(space: Space) -> Grid:
     offsets = np.r_[0, np.cumsum(space.node_counts[type_index])]
     points = np.zeros((offsets[-1], 3))
     for cell_type, cells, rows in grid_batches(space, offsets):
-        map_values = lagrange_basis(cell_type, mesh.order, lagrange_nodes(cell_type, space.degree))[0]
+        map_values = basis_at_nodes(cell_type, mesh.order, space.degree)[0]
         points[rows, : mesh.dimension] = interpolate(map_values, mesh.nodes_of(cell_type, cells))
     region = np.zeros(len(mesh.cells), np.int32)
     for group in sorted(mesh.regions, key=lambda group: -len(group.members)):

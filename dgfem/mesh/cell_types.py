@@ -102,6 +102,12 @@ def lagrange_basis(cell_type: CellType, degree: int, points: Array) -> tuple[Arr
 
 
 @cache
+def basis_at_nodes(cell_type: CellType, degree: int, node_degree: int) -> tuple[Array, Array]:
+    """Return `lagrange_basis` at the nodes of another degree, or of the same."""
+    return lagrange_basis(cell_type, degree, lagrange_nodes(cell_type, node_degree))
+
+
+@cache
 def facet_nodes(cell_type: CellType, degree: int) -> Array:
     """Return the (facet, k) nodes that lie on each facet."""
     heights = lagrange_nodes(cell_type, degree) @ cell_type.normals.T

@@ -7,7 +7,7 @@ import numpy as np
 
 from dgfem.errors import InputError, point_text
 from dgfem.mesh import topology
-from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes, node_numbers
+from dgfem.mesh.cell_types import Array, CellType, basis_at_nodes, lagrange_basis, lagrange_nodes, node_numbers
 from dgfem.mesh.mapping import batches, determinant, differentiate, interpolate
 from dgfem.mesh.mesh import CellBlock, Group, Mesh, RawMesh
 from dgfem.mesh.node_groups import with_node_groups
@@ -93,7 +93,7 @@ def _oriented(points: Array, block: CellBlock, order: int) -> tuple[Array, Array
     else:
         nodes = points[vertices]
         if order == 2:
-            nodes = interpolate(lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, 2))[0], nodes).copy()
+            nodes = interpolate(basis_at_nodes(cell_type, 1, 2)[0], nodes).copy()
     # The determinant is linear on a straight triangle, quadrilateral or tetrahedron, so its corners decide.
     samples = lagrange_nodes(cell_type, 4 if order == 2 else 2 if len(cell_type.corners) == 8 else 1)
     gradients = lagrange_basis(cell_type, order, np.vstack([cell_type.centre, samples]))[1]

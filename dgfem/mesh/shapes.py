@@ -5,7 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dgfem.mesh.cell_types import HEXAHEDRON, QUAD, TETRA, TRIANGLE, Array, CellType, lagrange_basis, lagrange_nodes
+from dgfem.mesh.cell_types import (
+    HEXAHEDRON,
+    QUAD,
+    TETRA,
+    TRIANGLE,
+    Array,
+    CellType,
+    basis_at_nodes,
+)
 from dgfem.mesh.mapping import interpolate
 from dgfem.mesh.mesh import CellBlock, Group, RawMesh
 
@@ -128,5 +136,5 @@ def _patch(numbers: Array, place: Callable[[Array], Array], cell_type: CellType,
     nodes = None
     if curved:
         corners = _grid_coordinates(numbers.shape)[_cut(_number_grid([n - 1 for n in numbers.shape]), cell_type)]
-        nodes = place(interpolate(lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, 2))[0], corners))
+        nodes = place(interpolate(basis_at_nodes(cell_type, 1, 2)[0], corners))
     return CellBlock(cell_type, _cut(numbers, cell_type), nodes)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
 
-from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes
+from dgfem.mesh.cell_types import Array, CellType, basis_at_nodes, lagrange_nodes
 
 
 def row_keys(rows: Array) -> Array:
@@ -81,7 +81,7 @@ def shared_nodes(cells: Array, groups: Iterable[tuple[CellType, Array]], degree:
     count = vertex_count
     by_span: dict[int, list[tuple[Array, int, Array]]] = {}
     for cell_type, members in groups:
-        weights = np.rint(lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, degree))[0] * degree**3).astype(int)
+        weights = np.rint(basis_at_nodes(cell_type, 1, degree)[0] * degree**3).astype(int)
         corners = cells[members]
         for node, weight in enumerate(weights):
             span = np.flatnonzero(weight)

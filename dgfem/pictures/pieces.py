@@ -7,7 +7,15 @@ from functools import cache
 import numpy as np
 import pyvista as pv
 
-from dgfem.mesh.cell_types import QUAD, TRIANGLE, Array, CellType, lagrange_basis, lagrange_nodes, node_numbers
+from dgfem.mesh.cell_types import (
+    QUAD,
+    TRIANGLE,
+    Array,
+    CellType,
+    basis_at_nodes,
+    lagrange_basis,
+    node_numbers,
+)
 from dgfem.mesh.mapping import interpolate
 
 LINE = CellType("line", ((0,), (1,)), facets=(), edges=())
@@ -40,7 +48,7 @@ class Pieces:
 def _facet_layout(cell_type: CellType, degree: int) -> tuple[CellType, Array]:
     """Return the facets' shape, and each facet's nodes in that shape's own order."""
     shape = FACET_SHAPES[len(cell_type.facets[0])]
-    blends = lagrange_basis(shape, 1, lagrange_nodes(shape, degree))[0]
+    blends = basis_at_nodes(shape, 1, degree)[0]
     return shape, node_numbers(cell_type, degree, blends @ np.array(cell_type.corners)[np.array(cell_type.facets)])
 
 

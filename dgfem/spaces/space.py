@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes
+from dgfem.mesh.cell_types import Array, CellType, basis_at_nodes, lagrange_basis, lagrange_nodes
 from dgfem.mesh.mapping import batches, differentiate, interpolate, inverse
 from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.topology import shared_nodes
@@ -92,7 +92,7 @@ class Space:
             return self.mesh.points
         points = np.zeros((self.node_count, self.mesh.dimension))
         for cell_type, cells in self.mesh.by_type():
-            values = lagrange_basis(cell_type, self.mesh.order, lagrange_nodes(cell_type, self.degree))[0]
+            values = basis_at_nodes(cell_type, self.mesh.order, self.degree)[0]
             points[self.nodes_of(cells)[:, : len(values)]] = interpolate(values, self.mesh.nodes_of(cell_type, cells))
         return points
 
@@ -105,12 +105,13 @@ class Space:
         """
         mesh = self.mesh
         kinds: list[tuple[CellType, int]] = []
-        kind_index = np.empty(len(mesh.cells), np.int32)
+        kind_index = np.zeros(len(mesh.cells), np.int32)
         for cell_type, cells in mesh.by_type():
             map_degrees = _map_degrees(mesh, cell_type, cells)
             for map_degree in range(3):
-                if (members := cells[map_degrees == map_degree]).size:
-                    kind_index[members] = len(kinds)
+                if (members := map_degrees == map_degree).any():
+                    if kinds:
+                        kind_index[cells[members]] = len(kinds)
                     kinds.append((cell_type, self._strain_degree(cell_type, map_degree)))
         return kinds, kind_index
 
@@ -153,7 +154,7 @@ def _map_degrees(mesh: Mesh, cell_type: CellType, cells: Array) -> Array:
     if mesh.order == 1 and not is_hexahedron:
         return degrees
     reference = lagrange_nodes(cell_type, mesh.order)
-    straight = lagrange_basis(cell_type, 1, reference)[0]
+    straight = basis_at_nodes(cell_type, 1, mesh.order)[0]
     centre_gradients = lagrange_basis(cell_type, mesh.order, cell_type.centre[None])[1]
     for places in batches(np.arange(len(cells)), reference.size):
         nodes = mesh.nodes_of(cell_type, cells[places])

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse
 
-from dgfem.mesh.cell_types import Array, lagrange_basis, lagrange_nodes
+from dgfem.mesh.cell_types import Array, basis_at_nodes
 from dgfem.spaces import transfer_kernels as kernels
 from dgfem.spaces.space import Space
 from hybridsolve.backend.base import Backend
@@ -57,7 +57,7 @@ def raise_degree(backend: Backend, linear: Space, higher: Space) -> BlockMatrix:
     mesh, width = higher.mesh, linear.nodes_per_cell
     vertices, weights = np.zeros((higher.node_count, width), np.int32), np.zeros((higher.node_count, width))
     for cell_type, cells in mesh.by_type():
-        values = lagrange_basis(cell_type, 1, lagrange_nodes(cell_type, higher.degree))[0]
+        values = basis_at_nodes(cell_type, 1, higher.degree)[0]
         # Every cell that holds a node gives it the same row, so any one of them is enough.
         holder = np.full(higher.node_count, -1)
         holder[higher.cell_nodes[cells, : len(values)].ravel()] = np.arange(len(cells) * len(values))
