@@ -1,8 +1,8 @@
 """Ten eigenpairs of the square membrane on the GPU, beside subspace iteration on cuDSS. The matrices are given.
 
 usage: python benchmarks/eigen_gpu.py [CELLS]...    (900, 1000 and 1200 cells a side if left out)
-Needs the `gpu` extra and nvidia-cudss-cu13==0.7.1.6. dgfem's times start from SciPy matrices, and end with NumPy
-vectors. The peer's leave out both transfers.
+Needs the `gpu` extra and nvidia-cudss-cu13==0.7.1.6. Both start from matrices on the GPU, except in one row.
+dgfem's times end with NumPy vectors; the peer's leave them on the GPU.
 """
 
 import sys
@@ -22,6 +22,7 @@ from hybridsolve import EigenSettings, Settings, eig, gallery
 COUNT, TOL = 10, 1e-10
 ROWS = {
     "auto": ("auto", Settings()),
+    "auto, SciPy": ("auto", Settings()),
     "subspace": ("subspace", Settings(method="band_cholesky")),
     "subspace, 3 GB": ("subspace", Settings(method="band_cholesky", device_memory=3 * 10**9)),
 }
@@ -56,10 +57,11 @@ def compare(cells, names):
     print(*(f"{s:.2f}" for s in phases.values()), sep=" + ", end="; ")
     print(f"{iterations} steps, error {abs(values / exact - 1).max():.0e}")
     for name in names:
+        given = [matrix if "SciPy" in name else cupyx.scipy.sparse.csr_matrix(matrix) for matrix in (stiffness, mass)]
 
-        def work(method=ROWS[name][0], settings=ROWS[name][1]):
+        def work(given=given, method=ROWS[name][0], settings=ROWS[name][1]):
             start, eigen = time.perf_counter(), EigenSettings(count=COUNT, method=method, tol=TOL)
-            return eig(stiffness, mass, eigen, settings, device="gpu"), time.perf_counter() - start
+            return eig(*given, eigen, settings, device="gpu"), time.perf_counter() - start
 
         peak = with_peak(work)[1]  # it also loads the kernels
         pairs, seconds = median_run([work() for _ in range(REPEATS)], lambda run: run[1])
@@ -70,11 +72,11 @@ def compare(cells, names):
 
 
 def target_rows():
-    theirs, ours = compare(1200, ["auto"])
+    theirs, ours, _ = compare(1200, ["auto", "auto, SciPy"])
     yield Row.speed_up("GPU, ten eigenpairs, 1,442,401 nodes", ours, "subspace iteration on cuDSS", theirs, 20)
 
 
 if __name__ == "__main__":
     print(gpu_name())
     for count in [int(argument) for argument in sys.argv[1:]] or [900, 1000, 1200]:
-        compare(count, list(ROWS)[: 3 if count > 1000 else 2])
+        compare(count, list(ROWS)[: 4 if count > 1000 else 3])

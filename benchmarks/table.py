@@ -47,7 +47,7 @@ if __name__ == "__main__":
         if part != "none":
             with ProcessPoolExecutor(1, get_context("spawn")) as process:  # so that none inherits another's memory
                 kept[part] = process.submit(rows_of, part).result()
-            ROWS.write_text(json.dumps(kept))
+            ROWS.write_text(json.dumps(kept, default=float))
     rows = [Row(*row) for part in GPU_PARTS + CPU_PARTS for row in kept.get(part, [])]
     print("\n| Work | dgfem | Peer | Figure | Target |\n|---|---|---|---|---|", *rows, sep="\n")
     plot([row for row in rows if not row.at_most])

@@ -28,5 +28,5 @@ class Row(NamedTuple):
         return self.target / self.figure if self.at_most else self.figure / self.target
 
     def __str__(self):
-        target = f"{'≤' if self.at_most else '≥'} {self.target:g}{self.unit}{', **missed**' * (self.margin < 1)}"
+        target = f"{'≤' if self.at_most else '≥'} {self.target:g}{self.unit}{', **missed**' if self.margin < 1 else ''}"
         return f"| {self.work} | {self.ours} | {self.peer} | {self.figure:.3g}{self.unit} | {target} |"

@@ -44,14 +44,18 @@ def placed(
         yield on_device, replace(structure_of(on_device, near_null, prolongations, coordinates), may_be_indefinite=True)
 
 
+def _is_on_gpu(matrix: Any) -> bool:
+    return type(matrix).__module__.startswith("cupy")
+
+
 def _on_host(matrix: Any) -> Any:
-    on_gpu = type(matrix).__module__.startswith("cupy")
-    matrix = matrix.get() if on_gpu else matrix
+    matrix = matrix.get() if _is_on_gpu(matrix) else matrix
     return matrix.tocsr() if scipy.sparse.issparse(matrix) else scipy.sparse.csr_array(matrix)
 
 
 def square_rows(matrix: Any, name: str, block_size: int) -> Any:
-    rows = _on_host(matrix)
+    """Return the matrix in SciPy's CSR format, or as it is if it is in CuPy's."""
+    rows = matrix if _is_on_gpu(matrix) and getattr(matrix, "format", None) == "csr" else _on_host(matrix)
     if rows.shape != (rows.shape[0],) * 2 or not rows.shape[0]:
         raise SettingsError(f"the {name} must be square and not empty, and its shape is {rows.shape}")
     if block_size < 1 or rows.shape[0] % block_size:
@@ -62,7 +66,10 @@ def square_rows(matrix: Any, name: str, block_size: int) -> Any:
 
 
 def uploaded(backend: Backend, rows: Any, name: str, block_size: int) -> BlockMatrix:
-    matrix = BlockMatrix.from_scipy(backend, rows, (block_size, block_size))
+    if _is_on_gpu(rows) and block_size == 1 and rows.dtype == np.float64 and rows.has_canonical_format:
+        matrix = BlockMatrix.from_rows(backend, rows, (1, 1))
+    else:
+        matrix = BlockMatrix.from_scipy(backend, _on_host(rows), (block_size, block_size))
     if not math.isfinite(dot(backend, matrix.row_sums, noise(backend, matrix.shape[0]))):
         raise SettingsError(f"the {name} must be real and finite")
     return matrix
@@ -95,7 +102,7 @@ def structure_of(
 def _block_size(rows: Any, coordinates: Array | None) -> int:
     """Coordinates have a row for each node, and so tell its size."""
     if coordinates is None:
-        return best_block_size(rows)
+        return best_block_size(_on_host(rows))
     return rows.shape[0] // len(coordinates) if len(coordinates) and not rows.shape[0] % len(coordinates) else 1
 
 

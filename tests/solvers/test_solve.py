@@ -122,9 +122,17 @@ def test_a_load_whose_norm_is_out_of_range_gives_no_answer(scale):
         solve(POISSON, scale * LOAD)
 
 
-def test_cupy_matrices_are_accepted(gpu):
+@pytest.mark.parametrize("block_size", [None, 1, 2])
+@pytest.mark.parametrize("storage", ["csr", "coo", "reversed rows"])
+def test_cupy_matrices_are_accepted_and_left_alone(gpu, device, storage, block_size):
     import cupy
     import cupyx.scipy.sparse
 
-    solution = solve(cupyx.scipy.sparse.csr_matrix(scipy.sparse.csr_matrix(POISSON)), cupy.asarray(LOAD), device=gpu)
+    rows = scipy.sparse.csr_matrix(POISSON)
+    if storage == "reversed rows":
+        order = np.lexsort((-rows.indices, rows.tocoo().row))
+        rows = scipy.sparse.csr_matrix((rows.data[order], rows.indices[order], rows.indptr))
+    matrix = cupyx.scipy.sparse.coo_matrix(rows.tocoo()) if storage == "coo" else cupyx.scipy.sparse.csr_matrix(rows)
+    solution = solve(matrix, cupy.asarray(LOAD), device=device, block_size=block_size)
     assert_allclose(POISSON @ solution.x, LOAD, atol=1e-6)
+    assert (matrix.get() != rows).nnz == 0

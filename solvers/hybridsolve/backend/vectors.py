@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import scipy.sparse
 
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.kernel import WARP, Array, Kernel, lanes_for
@@ -106,8 +107,8 @@ def add_rows(backend: Backend, target: Array, rows: Array, values: Array) -> Non
         return
     distinct, which = np.unique(rows, return_inverse=True)
     width = target.size // len(target)
-    sums = np.zeros((len(distinct), width), target.dtype)
-    np.add.at(sums, which, np.reshape(values, (-1, width)))
+    summing = scipy.sparse.csc_array((np.ones(len(rows), target.dtype), which, np.arange(len(rows) + 1)))
+    sums = summing @ np.asarray(values, target.dtype).reshape(-1, width)
     arguments = target.reshape(-1, width), backend.upload(distinct, np.int32), backend.upload(sums), width
     backend.launch(add_to_rows, len(distinct), *arguments, lanes=WARP)
 

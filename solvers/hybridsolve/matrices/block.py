@@ -48,6 +48,11 @@ class BlockMatrix:
         if block != (1, 1):
             rows = rows.tobsr(block)
             rows.sort_indices()
+        return cls.from_rows(backend, rows, block)
+
+    @classmethod
+    def from_rows(cls, backend: Backend, rows: Any, block: tuple[int, int]) -> "BlockMatrix":
+        """Take a CSR or BSR matrix of doubles, from SciPy or CuPy, whose columns are sorted and distinct."""
         check_size(blocks := int(rows.indptr[-1]))
         indptr, indices = (backend.upload(array, np.int32) for array in (rows.indptr, rows.indices[:blocks]))
         data = backend.upload(rows.data[:blocks].reshape(-1, *block))

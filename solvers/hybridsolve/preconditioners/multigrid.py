@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import scipy.linalg
 
 from hybridsolve.backend.columns import Scratch
 from hybridsolve.backend.kernel import Array
@@ -126,9 +127,18 @@ def _dense_inverse(matrix: BlockMatrix, definite: bool) -> BlockMatrix:
     scaled = dense / scale + COARSEST_SHIFT * np.eye(len(dense))
     try:
         with blas_threads(1):
-            if definite:
-                np.linalg.cholesky(scaled + np.sqrt(COARSEST_SHIFT) * np.eye(len(dense)))
-            inverse = np.linalg.inv(scaled) / scale
+            inverse = (_definite_inverse(scaled) if definite else np.linalg.inv(scaled)) / scale
     except np.linalg.LinAlgError:
         raise SolveError(Stop.INDEFINITE, "the matrix is not positive definite: its coarsest level is not") from None
-    return BlockMatrix.from_dense(matrix.backend, (inverse + inverse.T) / 2 if definite else inverse, matrix.block)
+    return BlockMatrix.from_dense(matrix.backend, inverse, matrix.block)
+
+
+def _definite_inverse(scaled: Array) -> Array:
+    """Rounding may leave a nearly singular matrix a little short of definite, which is no error."""
+    factor, failed = scipy.linalg.lapack.dpotrf(scaled)
+    if failed:
+        np.linalg.cholesky(scaled + np.sqrt(COARSEST_SHIFT) * np.eye(len(scaled)))
+        inverse = np.linalg.inv(scaled)
+        return (inverse + inverse.T) / 2
+    upper = scipy.linalg.lapack.dpotri(factor, overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T

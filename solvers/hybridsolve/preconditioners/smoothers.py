@@ -1,6 +1,7 @@
 """Smoothers for a multigrid cycle. `finish` is the adjoint of `begin`, so the cycle is symmetric."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ from hybridsolve.backend.base import download
 from hybridsolve.backend.columns import Scratch, column_lanes
 from hybridsolve.backend.cpu import compiled
 from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.threads import pool
 from hybridsolve.backend.vectors import combine, noise
 from hybridsolve.krylov.lanczos import lanczos
 from hybridsolve.matrices.block import BlockMatrix
@@ -107,10 +109,17 @@ class GaussSeidel(Smoother):
 
     def __init__(self, matrix: BlockMatrix, definite: bool, sweeps: int) -> None:
         super().__init__(matrix, definite)
-        backend, self._sweeps, self._change = matrix.backend, sweeps, Scratch(matrix.backend)
-        colors = _greedy_colors(download(matrix.pattern.indptr), download(matrix.pattern.indices))
-        self._colors = backend.upload(colors)
-        self._rows = [backend.upload(np.flatnonzero(colors == color), np.int32) for color in range(colors.max() + 1)]
+        self._sweeps, self._change = sweeps, Scratch(matrix.backend)
+        # Colouring is serial work for the host, which goes on while the coarser levels are built.
+        self._coloring = pool().submit(_coloring, download(matrix.pattern.indptr), download(matrix.pattern.indices))
+
+    @cached_property
+    def _colors(self) -> Array:
+        return self.matrix.backend.upload(self._coloring.result()[0])
+
+    @cached_property
+    def _rows(self) -> list[Array]:
+        return [self.matrix.backend.upload(rows) for rows in self._coloring.result()[1]]
 
     def begin(self, b: Array, x: Array) -> Array:
         residual = self._scratch.shaped(*b.shape)
@@ -147,6 +156,12 @@ class GaussSeidel(Smoother):
         product = self._colors, int(earlier), int(later), *self.matrix.arrays, x, beta, b
         arguments = *listing, *product, int(solve), self.jacobi.inverse, out
         self.matrix.backend.launch(kernels.sweep_rows[order], count, *arguments, lanes=column_lanes(order))
+
+
+def _coloring(indptr: Array, indices: Array) -> tuple[Array, list[Array]]:
+    """Return each row's colour, and each colour's rows."""
+    colors = _greedy_colors(indptr, indices)
+    return colors, [np.flatnonzero(colors == color).astype(np.int32) for color in range(colors.max() + 1)]
 
 
 @compiled
