@@ -61,7 +61,7 @@ def execute(
     try:
         with source.placing_errors():
             plan = prepare(case, source, device, stages, mesh_object, team)
-            with plan.backend.capped(case.solver.settings.device_memory):
+            with plan.backend.capped(case.solver.settings.device_memory), plan.compiling_ahead():
                 system, resolved, result = _analyze(plan, stages)
         warnings = [*plan.problem.space.mesh.warnings, *plan.sharing.warnings, *result.warnings]
         result = replace(result, warnings=warnings, ranks=plan.sharing.ranks)

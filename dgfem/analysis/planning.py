@@ -1,7 +1,9 @@
 """All that can be checked and chosen before a matrix exists."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+from dgfem.analysis import first_run
 from dgfem.analysis.modal import check_count
 from dgfem.analysis.progress import Stages
 from dgfem.analysis.sharing import Sharing
@@ -20,7 +22,9 @@ from hybridsolve.distributed.team import Team
 from hybridsolve.eigensolver import check_eigen_settings
 from hybridsolve.errors import SettingsError
 from hybridsolve.inverses import check_settings
-from hybridsolve.settings import Device
+from hybridsolve.settings import DIRECT_METHODS, Device
+
+USUALLY_FACTORED_ENTRIES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,14 @@ class Plan:
     size: Size
     backend: Backend
     sharing: Sharing
+
+    def compiling_ahead(self) -> AbstractContextManager[None]:
+        """Return a context that compiles the kernels of the likely solver on spare cores, if they are not cached."""
+        if self.backend.name == "gpu" or self.sharing.team:
+            return nullcontext()
+        method, dimension = self.problem.case.solver.method, self.problem.space.mesh.dimension
+        factors = method in DIRECT_METHODS or (method == "auto" and self.size.entries < USUALLY_FACTORED_ENTRIES)
+        return first_run.compiling_ahead("factor" if factors else f"multigrid{dimension}")
 
 
 def prepare(

@@ -131,7 +131,7 @@ def measure_cells(D: int) -> Loop:
     ) -> None:
         inverse, normal, gradient = np.empty((D, D)), np.empty(D), np.empty(width * D)
         for cell in range(start, stop):
-            kind, volume, largest = kinds[cell], 0.0, 0.0
+            kind, volume, largest = np.int64(kinds[cell]), 0.0, 0.0
             for q in range(point_counts[kind]):
                 determinant = _invert_map(D, geometry, cell, map_gradients, kind, q, inverse)
                 volume += weights[kind, q] * determinant
@@ -185,7 +185,7 @@ def cell_terms(D: int, C: int) -> Loop:
         order = width * D
         inverse, gradient, moments = np.empty((D, D)), np.empty(order), np.empty((order, order))
         for cell in range(start, stop):
-            kind, material, bulk = kinds[cell], materials[cell], 0.0
+            kind, material, bulk = np.int64(kinds[cell]), materials[cell], 0.0
             for r in range(order):
                 for c in range(order):
                     moments[r, c] = 0.0
@@ -232,7 +232,7 @@ def mass_terms(D: int, C: int) -> Loop:
     ) -> None:
         inverse = np.empty((D, D))
         for cell in range(start, stop):
-            kind = kinds[cell]
+            kind = np.int64(kinds[cell])
             for q in range(point_counts[kind]):
                 weight = weights[kind, q] * _invert_map(D, geometry, cell, map_gradients, kind, q, inverse)
                 for i in range(width):

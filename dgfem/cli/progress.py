@@ -1,5 +1,6 @@
 """Progress on standard error: a live line on a terminal, and otherwise a line now and then for long work."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from numba.core import event
 from rich.console import Console
 
 from dgfem.analysis.progress import Listener
+from hybridsolve.backend.loading import GPU_KERNEL_EVENT
 
 STAGES = {
     "mesh": "preparing the mesh",
@@ -21,32 +23,45 @@ STAGES = {
     "output": "deriving and writing results",
 }
 TERMINAL_SECONDS, LOG_SECONDS = 0.2, 5.0
+LOADING_SECONDS, NOTE_SECONDS = 0.05, 1.0
+"""A kernel that takes longer than the first is not from a cache. The note on that stays for the second."""
 
 
 class _Activity(event.Listener):  # type: ignore[misc]
-    """What the run is doing, as it and Numba's compiler last reported."""
+    """What the run is doing, as it and the compilers last reported."""
 
     def __init__(self) -> None:
-        self._start, self._stage, self._compiling = time.perf_counter(), "reading the case", 0
+        self._start, self._stage, self._compiled_at = time.perf_counter(), "reading the case", -math.inf
+        self._starts: list[float] = []
 
     def hear(self, stage: str, detail: str) -> None:
         self._stage = f"{STAGES[stage]}: {detail}" if detail else STAGES[stage]
 
     def on_start(self, event: object) -> None:
-        self._compiling += 1
+        self._starts.append(time.perf_counter())
 
     def on_end(self, event: object) -> None:
-        self._compiling -= 1
+        if self._is_compiling():
+            self._compiled_at = time.perf_counter()
+        self._starts.pop()
+
+    def _is_compiling(self) -> bool:
+        return any(time.perf_counter() - start > LOADING_SECONDS for start in self._starts[:1])
 
     def __str__(self) -> str:
-        note = " (compiling kernels, which later runs reuse)" if self._compiling else ""
+        lately = self._is_compiling() or time.perf_counter() - self._compiled_at < NOTE_SECONDS
+        note = " (compiling kernels, which later runs reuse)" if lately else ""
         return f"{time.perf_counter() - self._start:.0f} s: {self._stage}{note}"
 
 
 @contextmanager
 def showing_progress() -> Iterator[Listener]:
     console, activity, done = Console(stderr=True, highlight=False), _Activity(), threading.Event()
-    with console.status(str(activity)) as status, event.install_listener("numba:compile", activity):
+    with (
+        console.status(str(activity)) as status,
+        event.install_listener("numba:compile", activity),
+        event.install_listener(GPU_KERNEL_EVENT, activity),
+    ):
 
         def show() -> None:
             while not done.wait(TERMINAL_SECONDS if console.is_terminal else LOG_SECONDS):

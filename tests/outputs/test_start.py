@@ -4,7 +4,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+from dgfem.analysis import first_run
 from models import CASES
+from record_first_run import RUNS
 
 
 def python(code, **variables):
@@ -15,6 +19,16 @@ def test_kernels_run_where_no_folder_can_cache_them():
     code = "from hybridsolve.backend import cpu, vectors as v; print(v.norm(cpu.CpuBackend(), v.np.full(4, 3.0)))"
     done = python(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR="")
     assert done.stdout == "6.0\n", done.stderr
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_the_kernels_compiled_ahead_are_those_of_a_run(kind):
+    RUNS[kind]()
+    entries = first_run.listed(kind)
+    assert len(entries) > 20
+    for entry in entries:
+        function, signature = first_run.resolved(*entry)
+        assert signature in function.signatures, f"{entry[1]} is out of date; run tests/record_first_run.py"
 
 
 def test_a_serial_run_imports_no_mpi(tmp_path):

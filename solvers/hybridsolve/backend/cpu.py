@@ -25,26 +25,37 @@ BYTES_PER_THREAD = 1 << 20
 """Below this much data, waking a thread costs more than it saves."""
 UNEVEN_RANGES = 8
 
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+ALLOCATORS = {"empty", "zeros"}
+"""A kernel that calls none of these is compiled without reference counts, which is quicker."""
 
-inlined = numba.njit(forceinline=True, **_OPTIONS)
-"""Decorates a helper of a kernel. Keep it in the kernel's file: the cache watches no other."""
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
+
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+"""Decorates a helper of a kernel, which makes and returns no array. Keep it in the kernel's file: the cache watches
+no other."""
+helper = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+"""The same for one that is too large to copy into each caller."""
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], allocates: bool = True) -> Any:
     try:
-        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+        return numba.njit(function, nogil=True, cache=True, _nrt=allocates, **_OPTIONS)
     except RuntimeError:  # no folder can hold the cache, as in a read-only container
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        return numba.njit(function, nogil=True, _nrt=allocates, **_OPTIONS)
+
+
+def loop_of(kernel: Kernel, types: str) -> Loop:
+    """Return the Numba function for arrays with these NumPy type codes. Its first call compiles or loads it."""
+    return _variant(kernel.function, tuple([size * (size <= LARGEST_UNROLLED_SIZE) for size in kernel.sizes]), types)
 
 
 @cache
-def _compile(function: Callable[..., Any], sizes: tuple[int, ...], types: str) -> Loop:
+def _variant(function: Callable[..., Any], sizes: tuple[int, ...], types: str) -> Loop:
     loop = function(*sizes) if sizes else FunctionType(function.__code__, function.__globals__)
     # Numba names cache files and symbols after the function. With a name for each variant, processes that
     # compile at the same time cannot mix them up.
     loop.__name__ = loop.__qualname__ = "_".join([function.__name__, *map(str, sizes), types])
-    return compiled(loop)
+    return compiled(loop, allocates=bool(ALLOCATORS & set(loop.__code__.co_names)))
 
 
 def in_ranges(loop: Loop, count: int, threads: int, *arguments: Any, ranges_per_thread: int = 1) -> None:
@@ -76,8 +87,7 @@ class CpuBackend(Backend):
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, lanes: int = 1, threads: int = 0) -> None:
         arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
-        sizes = tuple([size if size <= LARGEST_UNROLLED_SIZE else 0 for size in kernel.sizes])
-        loop = _compile(kernel.function, sizes, "".join([array.dtype.char for array in arrays]))
+        loop = loop_of(kernel, "".join([array.dtype.char for array in arrays]))
         if threads:
             return in_ranges(loop, count, threads, *arguments, ranges_per_thread=UNEVEN_RANGES)
         worthwhile = sum([array.nbytes for array in arrays]) // BYTES_PER_THREAD if kernel.threaded else 1

@@ -16,7 +16,7 @@ from hybridsolve.backend import cuda_source
 from hybridsolve.backend.base import Backend, byte_text
 from hybridsolve.backend.gpu_copies import to_device
 from hybridsolve.backend.kernel import Array, Kernel
-from hybridsolve.backend.loading import loading
+from hybridsolve.backend.loading import loading_gpu_kernel
 from hybridsolve.backend.queue import Queue, QueueName
 from hybridsolve.backend.threads import THREADS
 from hybridsolve.backend.threads import pool as thread_pool
@@ -28,7 +28,7 @@ _recording: ContextVar[list[Callable[[], None]] | None] = ContextVar("recording"
 
 @cache
 def _compile(kernel: Kernel, types: tuple[str, ...]) -> Any:
-    with loading():
+    with loading_gpu_kernel():
         entry = cupy.RawKernel(cuda_source.source(kernel, types), f"{kernel.name}_entry", cuda_source.OPTIONS)
         entry.compile()
     return entry

@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from numba.core import event
+
+GPU_KERNEL_EVENT = "hybridsolve:gpu_kernel"
 
 
 class _Loading(event.Listener):  # type: ignore[misc]
@@ -27,17 +28,13 @@ class _Loading(event.Listener):  # type: ignore[misc]
 
 _loading = _Loading()
 event.register("numba:compiler_lock", _loading)
+event.register(GPU_KERNEL_EVENT, _loading)
 
 
 def warm_clock() -> float:
     return time.perf_counter() - _loading.seconds
 
 
-@contextmanager
-def loading() -> Iterator[None]:
-    """Stop the clock for work that Numba does not report."""
-    _loading.on_start(None)
-    try:
-        yield
-    finally:
-        _loading.on_end(None)
+def loading_gpu_kernel() -> AbstractContextManager[None]:
+    """Report it to listeners, as Numba reports its own."""
+    return event.trigger_event(GPU_KERNEL_EVENT)

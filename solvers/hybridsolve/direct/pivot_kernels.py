@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from hybridsolve.backend.cpu import compiled, inlined
+from hybridsolve.backend.cpu import helper, inlined
 from hybridsolve.backend.kernel import Array, Kernel
 from hybridsolve.backend.strips import STRIP, add_scaled, load, store
 from hybridsolve.direct.tiles import FIRST, TILE, panel_column, spare_tile
@@ -39,7 +39,7 @@ def factor_diagonal(
 ) -> None:
     """For each front. `upper` holds the transpose's panels, or is `lower`. Only symmetric pivots keep signs."""
     a, lines, live = np.empty((TILE, TILE)), np.zeros((2, TILE, TILE)), np.empty((2, TILE))
-    places, weights = np.empty((2, TILE, 2), np.int64), np.empty((TILE, 2))
+    places, weights, solved = np.empty((2, TILE, 2), np.int64), np.empty((TILE, 2)), np.zeros(TILE)
     for item in range(start, stop):
         front = members[item]
         at, width = panel_column(fronts, front, tile)
@@ -82,9 +82,9 @@ def factor_diagonal(
                 if live[0, i]:
                     factor = lines[0, step, i] * (1.0 if kind == GENERAL else sign)
                     _subtract_row(a, i, factor, lines, (TILE + step) * TILE, width)
-        _invert(a, lines, places, weights, 0, width, lower, at, lower_work, spare_tile(fronts, front))
-        if kind == GENERAL:
-            _invert(a, lines, places, weights, 1, width, upper, at, upper_work, spare_tile(fronts, front))
+        for side in range(1 + (kind == GENERAL)):
+            panels, work = (upper, upper_work) if side else (lower, lower_work)
+            _invert(a, solved, lines, places, weights, side, width, panels, at, work, spare_tile(fronts, front))
 
 
 @inlined
@@ -94,7 +94,7 @@ def _subtract_row(a: Array, row: int, factor: float, source: Array, at: int, wid
         store(a, place, STRIP, add_scaled(load(a, place, STRIP), -factor, load(source, at + first, STRIP)))
 
 
-@compiled
+@helper
 def _largest(a: Array, live: Array, width: int, symmetric: bool, floor: float) -> tuple[int, int]:
     """Return the place of the largest live entry; in a symmetric tile, of a diagonal one if that serves."""
     largest, p, q, on_diagonal, r = -1.0, -1, -1, -1.0, -1
@@ -108,9 +108,10 @@ def _largest(a: Array, live: Array, width: int, symmetric: bool, floor: float) -
     return (r, r) if symmetric and not largest > max(floor, on_diagonal / DIAGONAL_SHARE) else (p, q)
 
 
-@compiled
+@helper
 def _invert(
     rest: Array,
+    solved: Array,
     lines: Array,
     places: Array,
     weights: Array,
@@ -125,7 +126,6 @@ def _invert(
     for i in range(width):
         for j in range(TILE):
             rest[i, j] = i == j
-    solved = np.zeros(TILE)
     for step in range(width):
         p, p2, cosine, sine = places[side, step, 0], places[side, step, 1], weights[step, 0], weights[step, 1]
         scale = 1 / (cosine * lines[side, step, p] + sine * lines[side, step, p2])

@@ -81,7 +81,7 @@ class Levels:
 
     def place(self, sizes: Array) -> tuple[Array, int]:
         """Return where each front's array of this size starts, and the size of all areas together."""
-        return _place(self.sequence, self.starts, self.areas, sizes)
+        return _place(self.sequence, self.starts, self.areas, int(self.areas.max()) + 1, sizes)
 
     def place_updates(self, tree: FrontTree) -> tuple[Array, int]:
         return self.place(trapezoid_size(tree.borders, tree.borders) + np.minimum(tree.pivots, TILE) ** 2)
@@ -181,8 +181,8 @@ def _groups(parents: Array, entries: Array, most: int) -> tuple[Array, Array]:
 
 
 @compiled
-def _place(sequence: Array, starts: Array, areas: Array, sizes: Array) -> tuple[Array, int]:
-    offsets, ends = np.empty(sizes.size, np.int64), np.zeros(areas.max() + 2, np.int64)
+def _place(sequence: Array, starts: Array, areas: Array, area_count: int, sizes: Array) -> tuple[Array, int]:
+    offsets, ends = np.empty(sizes.size, np.int64), np.zeros(area_count + 1, np.int64)
     for level in range(starts.size - 1):
         area = areas[sequence[starts[level]]]
         used = 0 if area else ends[1]

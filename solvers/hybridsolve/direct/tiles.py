@@ -7,7 +7,7 @@ here, delete the `__pycache__` folders.
 
 import numpy as np
 
-from hybridsolve.backend.cpu import compiled, inlined
+from hybridsolve.backend.cpu import helper, inlined
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.strips import STRIP, add_scaled, load, store, zero
 
@@ -59,7 +59,7 @@ def first_at_least(values: Array, first: int, last: int, value: int) -> int:
     return first
 
 
-@compiled
+@helper
 def add_product(
     out: Array,
     out_place: tuple[int, int],
@@ -102,7 +102,7 @@ def _add(out: Array, at: int, count: int, keep: bool, scale: float, strip: Array
     store(out, at, count, add_scaled(load(out, at, count) if keep else zero(), scale, strip))
 
 
-@compiled
+@helper
 def pack_transposed(packed: Array, source: Array, at: int, rows: int, width: int, signs: Array, first: int) -> None:
     """Pack the transpose of a tile, with column k times the sign of signs[first + k]; unsigned if `first` is -1."""
     for k in range(width):
