@@ -17,8 +17,8 @@ from hybridsolve.matrices.pattern import Pattern
 
 
 def discontinuous_pattern(backend: Backend, mesh: Mesh) -> Pattern:
-    neighbours = backend.upload(mesh.opposite // mesh.sides_per_cell)
-    return Pattern.from_table(backend, neighbours, len(mesh.cells), diagonal=True)
+    sides = backend.upload(mesh.opposite)
+    return Pattern.from_table(backend, sides, len(mesh.cells), mesh.sides_per_cell, diagonal=True)
 
 
 class Assembler:

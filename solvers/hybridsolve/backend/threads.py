@@ -28,7 +28,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.cache_clear)  # threads do not survive a fork
 
 
-def blas_threads(count: int) -> AbstractContextManager[Any]:
+def blas_threads(count: int | None) -> AbstractContextManager[Any]:
+    """None leaves them as they are."""
     return _libraries().limit(limits=count, user_api="blas")
 
 

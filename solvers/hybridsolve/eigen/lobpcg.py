@@ -4,6 +4,7 @@ import numpy as np
 
 from hybridsolve.backend.columns import column_dots, inner_products, recombine
 from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.threads import blas_threads
 from hybridsolve.eigen.pencil import Pencil
 from hybridsolve.eigen.ritz import DEPENDENT, directions, ritz_vectors
 from hybridsolve.eigen.watch import LARGEST_GROWTH, Spectrum, Watch
@@ -22,6 +23,8 @@ INDEPENDENT = 1e-6, 0.1
 MOST_PASSES = 3
 NEGATIVE = 1e-2
 """A unit direction whose energy is this far below zero is no rounding error."""
+NARROW_BLOCK = 32
+"""Up to this width, threads slow the projected problem down."""
 NARROW_GAP, PATIENCE = 0.05, 25
 
 
@@ -52,7 +55,8 @@ def lobpcg(pencil: Pencil, preconditioner: Operator, watch: Watch) -> Array:
             steps += 1
             if steps >= PATIENCE and width < widest and gaps[watch.count - 1] < NARROW_GAP:
                 break
-            search.step()
+            with blas_threads(1 if width <= NARROW_BLOCK else None):
+                search.step()
         width = min(2 * width, widest)
         del search
 

@@ -23,13 +23,15 @@ class Pattern:
     columns: int
 
     @classmethod
-    def from_table(cls, backend: Backend, table: Array, columns: int, diagonal: bool = False) -> "Pattern":
-        """Return the pattern of a (row, k) table of columns, in which -1 stands for none."""
+    def from_table(
+        cls, backend: Backend, table: Array, columns: int, group: int = 1, diagonal: bool = False
+    ) -> "Pattern":
+        """Return the pattern of a (row, k) table. An entry over `group` is a column, and -1 stands for none."""
         rows, width = table.shape
-        counts = backend.empty(rows, np.int32)
-        backend.launch(kernels.table_rows, rows, table, width, int(diagonal), 0, counts, counts)
+        given, counts = (table, width, group, int(diagonal)), backend.empty(rows, np.int32)
+        backend.launch(kernels.table_rows, rows, *given, 0, counts, counts)
         pattern = cls.allocate(backend, counts, columns)
-        backend.launch(kernels.table_rows, rows, table, width, int(diagonal), 1, pattern.indptr, pattern.indices)
+        backend.launch(kernels.table_rows, rows, *given, 1, pattern.indptr, pattern.indices)
         return pattern
 
     @classmethod

@@ -15,14 +15,15 @@ __device__ void running_totals(Thread t, const int* __restrict__ counts, long lo
         indptr[row + 1] = total += counts[row];
 }
 
-__device__ void table_rows(Thread t, const int* table, int width, int diagonal, int fill, int* indptr, int* indices) {
+__device__ void table_rows(Thread t, const int* table, int width, int group, int diagonal, int fill, int* indptr,
+                           int* indices) {
     const int row = t.item;
     int count = 0;
     for (int last = -1;; ++count) {
         int next = diagonal && row > last ? row : NO_COLUMN;
         for (int k = 0; k < width; ++k) {
-            const int column = table[t.item * width + k];
-            if (column > last) next = min(next, column);
+            const int entry = table[t.item * width + k], column = entry / group;
+            if (entry >= 0 && column > last) next = min(next, column);
         }
         if (next == NO_COLUMN) break;
         if (fill) indices[indptr[row] + count] = next;

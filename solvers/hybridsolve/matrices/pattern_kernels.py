@@ -33,15 +33,15 @@ def running_totals(start: int, stop: int, counts: Array, size: int, chunk: int, 
 
 @Kernel
 def table_rows(
-    start: int, stop: int, table: Array, width: int, diagonal: int, fill: int, indptr: Array, indices: Array
+    start: int, stop: int, table: Array, width: int, group: int, diagonal: int, fill: int, indptr: Array, indices: Array
 ) -> None:
     for row in range(start, stop):
         count = 0
         for k in range(width + diagonal):
-            column = table[row, k] if k < width else row
+            column = table[row, k] // group if k < width else row
             fresh = column >= 0
             for earlier in range(k):
-                fresh &= table[row, earlier] != column
+                fresh &= not 0 <= table[row, earlier] - column * group < group
             if fresh and fill:
                 _insert_sorted(indices, np.int64(indptr[row]), indptr[row] + count, column)
             count += fresh

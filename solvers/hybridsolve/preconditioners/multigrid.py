@@ -115,7 +115,7 @@ def _aggregation_cycle(matrix: BlockMatrix, definite: bool, near_null: Array) ->
 def _by_node(matrix: BlockMatrix, near_null: Array | None) -> Array:
     nodes, order = matrix.pattern.rows, matrix.block[0]
     if near_null is None:
-        near_null = np.tile(np.eye(order), (nodes, 1))
+        near_null = np.broadcast_to(np.eye(order), (nodes, order, order))
     return matrix.backend.upload(near_null, np.float64).reshape(nodes, order, -1)
 
 
