@@ -33,7 +33,7 @@ def check_mesh(raw: RawMesh, max_order: int = 2) -> Mesh:
     cells = _stack([vertices for vertices, _ in oriented], -1)
     geometry = _stack([nodes for _, nodes in oriented], None)
     corners = _stack(
-        [v[:, np.array(block.cell_type.facets)] for block, (v, _) in zip(raw.blocks, oriented, strict=True)], -1
+        [v.take(block.cell_type.facets, axis=1) for block, (v, _) in zip(raw.blocks, oriented, strict=True)], -1
     )
     opposite, boundaries, loose_groups = _match_facets(raw, corners)
 
@@ -42,26 +42,28 @@ def check_mesh(raw: RawMesh, max_order: int = 2) -> Mesh:
     rank = np.empty(len(cells), np.int64)
     rank[new_order] = np.arange(len(cells))
 
-    def renumber(sides: Array) -> Array:
-        return np.where(sides < 0, -1, rank[sides // sides_per_cell] * sides_per_cell + sides % sides_per_cell)
+    new_sides = np.append((rank[:, None] * sides_per_cell + np.arange(sides_per_cell)).astype(np.int32), np.int32(-1))
 
-    cells = cells[new_order]
+    def reordered(by_cell: Array) -> Array:
+        return by_cell.take(new_order, axis=0)  # several times faster than indexing
+
+    cells = reordered(cells)
     old_vertices = cells[cells >= 0]
     cells[cells >= 0], firsts = topology.number_by_first_use(old_vertices, len(raw.points))
     orientation = topology.facet_orientation(corners.reshape(-1, corners.shape[2])).reshape(opposite.shape)
     mesh = Mesh(
-        points=raw.points[old_vertices[firsts]],
+        points=raw.points.take(old_vertices[firsts], axis=0),
         cell_types=cell_types,
-        type_index=type_index[new_order],
+        type_index=reordered(type_index),
         cells=cells.astype(np.int32),
         order=order,
-        geometry=geometry[new_order],
-        opposite=renumber(opposite[new_order]).astype(np.int32),
-        orientation=orientation[new_order].astype(np.uint8),
-        part=part[new_order],
+        geometry=reordered(geometry),
+        opposite=new_sides[reordered(opposite)],
+        orientation=reordered(orientation).astype(np.uint8),
+        part=reordered(part),
         given_order=rank,
         regions=[replace(group, members=np.sort(rank[group.members])) for group in raw.regions],
-        boundaries=[replace(group, members=np.sort(renumber(group.members))) for group in boundaries],
+        boundaries=[replace(group, members=np.sort(new_sides[group.members]).astype(np.int64)) for group in boundaries],
         other_groups=raw.other_groups | loose_groups,
         straightened=raw.straightened or order < given_degree,
         vertex_groups=[],
@@ -91,7 +93,7 @@ def _oriented(points: Array, block: CellBlock, order: int) -> tuple[Array, Array
     if order == 2 and block.curved is not None:
         nodes = block.curved.copy()
     else:
-        nodes = points[vertices]
+        nodes = points.take(vertices, axis=0)
         if order == 2:
             nodes = interpolate(basis_at_nodes(cell_type, 1, 2)[0], nodes).copy()
     # The determinant is linear on a straight triangle, quadrilateral or tetrahedron, so its corners decide.
@@ -99,12 +101,12 @@ def _oriented(points: Array, block: CellBlock, order: int) -> tuple[Array, Array
     gradients = lagrange_basis(cell_type, order, np.vstack([cell_type.centre, samples]))[1]
 
     def orient(cells: Array) -> None:
-        jacobians = differentiate(gradients, nodes[cells])
+        jacobians = differentiate(gradients, nodes.take(cells, axis=0))
         determinants = determinant(jacobians)
         signs = np.where(determinants[:, 0] < 0, -1, 1)
         determinants *= signs[:, None]
         flat = ~(determinants[:, 0] > FLAT * np.abs(jacobians[:, 0]).max(axis=(1, 2)) ** cell_type.dimension)
-        for first, second in combinations(vertices[cells].T, 2):
+        for first, second in combinations(vertices.take(cells, axis=0).T, 2):
             flat |= first == second
         tangled = determinants.min(axis=1) < -FOLDED * determinants.max(axis=1)
         if (bad := cells[flat | tangled]).size:
@@ -129,7 +131,7 @@ def _match_facets(raw: RawMesh, corners: Array) -> tuple[Array, list[Group], dic
     flat = corners.reshape(-1, corners.shape[2])
     sides = np.flatnonzero(flat[:, 0] >= 0)
     wanted = [group.members for group in raw.boundaries]
-    keys = topology.row_keys(topology.sorted_rows(np.concatenate([flat[sides], *wanted])))
+    keys = topology.row_keys(topology.sorted_rows(np.concatenate([flat.take(sides, axis=0), *wanted])))
     by_key = np.argsort(keys[: len(sides)])
     sorted_keys, sorted_sides = keys[by_key], sides[by_key]
     if (crowded := np.flatnonzero(sorted_keys[2:] == sorted_keys[:-2])).size:
@@ -137,7 +139,8 @@ def _match_facets(raw: RawMesh, corners: Array) -> tuple[Array, list[Group], dic
         raise InputError(f"more than two cells share the facet at {place}; remove the cells that overlap")
     pairs = np.flatnonzero(sorted_keys[1:] == sorted_keys[:-1])
     opposite = np.full(len(flat), -1)
-    opposite[sorted_sides[pairs]], opposite[sorted_sides[pairs + 1]] = sorted_sides[pairs + 1], sorted_sides[pairs]
+    firsts, seconds = sorted_sides[pairs], sorted_sides[1:][pairs]
+    opposite[firsts], opposite[seconds] = seconds, firsts
 
     boundaries, loose_groups, start = [], {}, len(sides)
     for group in raw.boundaries:
