@@ -104,7 +104,7 @@ class Solver:
             return self._petsc.solve(b, start)
         x = backend.zeros(b.size) if start is None else start.copy()
         monitor = Monitor(self.matrix, b, x, self.settings.rtol, self._progress)
-        reason = monitor.verdict(settled=False)
+        reason = monitor.reached_goal()
         if not reason and self.settings.method in ITERATIONS:
             if self._unproven:
                 monitor.disturb()

@@ -1,7 +1,7 @@
 """Kernels of `columns`. A stack is (block, row, column); a *part* is `span` rows, whose sums the host adds up."""
 
 from hybridsolve.backend.kernel import Array, Kernel
-from hybridsolve.backend.strips import STRIP, add_scaled, load, store, zero
+from hybridsolve.backend.strips import AHEAD, STRIP, add_scaled, load, prefetch, store, zero
 
 TILE = 16
 """The rows and columns that a warp of the GPU multiplies at a time."""
@@ -102,6 +102,8 @@ def combine_columns(
             for j in range(0, width, STRIP):
                 sum0 = sum1 = sum2 = sum3 = zero()
                 for a in range(blocks):
+                    if b == 0 and j == 0:
+                        prefetch(stack, (a * rows + top) * depth + AHEAD, 4 * depth)
                     for i in range(depth):
                         strip = load(coefficients, ((a * depth + i) * out_blocks + b) * width + j, width - j)
                         sum0 = add_scaled(sum0, stack[a, top, i], strip)

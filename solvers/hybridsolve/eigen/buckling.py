@@ -14,7 +14,7 @@ from hybridsolve.backend.columns import column_dots, inner_products, recombine
 from hybridsolve.backend.kernel import Array
 from hybridsolve.eigen.lobpcg import ErrorEstimate, P, W, X, lobpcg_width
 from hybridsolve.eigen.pencil import Pencil
-from hybridsolve.eigen.ritz import directions, symmetric
+from hybridsolve.eigen.ritz import directions, ritz_vectors, symmetric, vectors_and_steps
 from hybridsolve.eigen.sturm import Count
 from hybridsolve.eigen.watch import ROUNDING_SHARE, Spectrum, Watch
 from hybridsolve.errors import SolveError, Stop
@@ -119,11 +119,8 @@ class _Search:
         if lengths[0] < -INDEPENDENT:
             raise SolveError(Stop.INDEFINITE, "the matrix is not positive definite: a direction has negative energy")
         basis = axes[:, lengths > INDEPENDENT] / np.sqrt(lengths[lengths > INDEPENDENT])
-        vectors = basis @ np.linalg.eigh(symmetric(basis.T @ load @ basis))[1][:, ::-1]
-        best, others = vectors[:, :width], vectors[:, width:]
-        steps = others @ np.linalg.qr(others.T @ metric[:, :width])[0] * self._with_steps
-        coefficients = np.zeros((3 * width, 2 * width))
-        coefficients[:, : best.shape[1]], coefficients[:, width : width + steps.shape[1]] = best, steps
+        coefficients = vectors_and_steps(ritz_vectors(basis, load), metric, width)
+        coefficients[:, width:] *= self._with_steps
         recombine(self._backend, self.basis, coefficients, self._spare[:W])
         self.basis, self._spare = self._spare, self.basis
 

@@ -6,7 +6,7 @@ from hybridsolve.backend.columns import column_dots, inner_products, recombine
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.threads import blas_threads
 from hybridsolve.eigen.pencil import Pencil
-from hybridsolve.eigen.ritz import DEPENDENT, directions, ritz_vectors
+from hybridsolve.eigen.ritz import DEPENDENT, directions, ritz_vectors, vectors_and_steps
 from hybridsolve.eigen.watch import LARGEST_GROWTH, Spectrum, Watch
 from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import Operator
@@ -128,10 +128,7 @@ class Search:
             )
         kept = lengths > DEPENDENT
         vectors = ritz_vectors(basis @ (axes[:, kept] / np.sqrt(lengths[kept])), mass)
-        lowest, others = vectors[:, :width], vectors[:, width:]
-        steps = others @ np.linalg.qr(others.T @ metric[:, :width])[0]
-        coefficients = np.zeros((3 * width, 2 * width))
-        coefficients[:, : lowest.shape[1]], coefficients[:, width : width + steps.shape[1]] = lowest, steps
+        coefficients = vectors_and_steps(vectors, metric, width)
         recombine(self._backend, self.basis, coefficients, self._spare[:W])
         self.basis, self._spare = self._spare, self.basis
         self._projections[:, : 2 * width, : 2 * width] = coefficients.T @ self._projections @ coefficients

@@ -40,5 +40,14 @@ def ritz_vectors(basis: Array, mass: Array) -> Array:
     return basis @ np.linalg.eigh(symmetric(basis.T @ mass @ basis))[1][:, ::-1]
 
 
+def vectors_and_steps(ritz: Array, metric: Array, width: int) -> Array:
+    """Return the coefficients, on [X, P, W], of the next [X, P]: the first Ritz vectors, and what the old X adds."""
+    first, others = ritz[:, :width], ritz[:, width:]
+    steps = others @ np.linalg.qr(others.T @ metric[:, :width])[0]
+    coefficients = np.zeros((3 * width, 2 * width))
+    coefficients[:, : first.shape[1]], coefficients[:, width : width + steps.shape[1]] = first, steps
+    return coefficients
+
+
 def quadratic_forms(matrix: Array, coefficients: Array) -> Array:
     return np.einsum("ij,ij->j", coefficients, matrix @ coefficients)

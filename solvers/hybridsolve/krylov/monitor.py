@@ -76,14 +76,18 @@ class Monitor:
     def is_small(self, estimate: float) -> bool:
         return estimate <= max(self._goal, min(FLOOR_SHARE * self._floor, self._undisturbed))
 
+    def reached_goal(self) -> Stop | None:
+        """Judge the residual as it was last computed."""
+        return Stop.CONVERGED if self._true_norm <= self._goal else None
+
     def verdict(self, settled: bool = True) -> Stop | None:
         """Recompute the residual; return why x is an answer, or None if it is not one yet.
 
         The rounding limit counts only once a method has `settled`, that is, has nothing left to gain.
         """
         self._true_norm = norm(self.backend, self.matrix.residual(self.b, self.x, self.residual))
-        if self._true_norm <= self._goal:
-            return Stop.CONVERGED
+        if reason := self.reached_goal():
+            return reason
         if not self.is_rounding() or not settled:
             return None
         if self.relative_residual > max(LARGEST_ROUNDING_RESIDUAL, self._rtol):

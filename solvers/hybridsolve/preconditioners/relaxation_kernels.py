@@ -3,11 +3,9 @@
 import numpy as np
 
 from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
-from hybridsolve.backend.strips import STRIP, add_scaled, load, prefetch, store, zero
+from hybridsolve.backend.strips import AHEAD, STRIP, add_scaled, load, prefetch, store, zero
 
 NEGATIVE_PIVOT, ZERO_PIVOT = range(2)
-ROWS_AHEAD = 2
-"""Listed rows are far apart, so the next ones are prefetched."""
 
 
 @Kernel
@@ -102,8 +100,9 @@ def sweep_rows(B: int) -> Loop:
     ) -> None:
         order = B or data.shape[1]
         entries, inverses, totals = data.reshape(-1), inverse.reshape(-1), np.empty(order)
+        rows_ahead = max(1, AHEAD // (4 * order * order))  # listed rows may be far apart
         for item in range(start, stop):
-            row, ahead = item, min(item + ROWS_AHEAD, stop - 1)
+            row, ahead = item, min(item + rows_ahead, stop - 1)
             if listed:
                 row, ahead = rows[item], rows[ahead]
             first, own, lead = np.uint64(row * order), colors[row], indptr[ahead] - indptr[row]
@@ -118,6 +117,9 @@ def sweep_rows(B: int) -> Loop:
                         for j in range(order):
                             total += entries[block + np.uint64(i * order + j)] * x[column + np.uint64(j)]
                         totals[i] -= total
+                elif indices[k] == row and (earlier if own else later):
+                    # A gap in the stream would stop the hardware's own prefetching.
+                    prefetch(entries, (k + lead) * order * order, order * order)
             for i in range(order):
                 total = totals[i]
                 if solve:
