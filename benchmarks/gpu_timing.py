@@ -8,6 +8,8 @@ import numpy as np
 import scipy.sparse
 from timing import REPEATS, median_run
 
+from hybridsolve import gallery
+
 
 def gpu_name():
     return cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
@@ -23,7 +25,7 @@ def cudss(matrix, load):
         factor.close()
         return answer, factor.seconds
 
-    solve(scipy.sparse.eye_array(8, format="csr"), cupy.ones(8))  # loads its kernels
+    solve(gallery.poisson(200, 200), cupy.ones(40_000))  # loads its kernels
     lower = scipy.sparse.tril(matrix.to_scipy().tocsr(), format="csr")
     cupy.get_default_memory_pool().free_all_blocks()
     return median_run([solve(lower, load) for _ in range(REPEATS)], lambda run: sum(run[1].values()))
