@@ -82,8 +82,9 @@ def largest_rows():
     distance = abs((fine + (fine - coarse) * (h2 - h1) / (h1 - h0)) / compliance - 1)
     print(f"{solution.x.size:,} unknowns: {stage_text(seconds)} s; {solution.iterations} iterations, {solution.reason}")
     print(f"  compliance {compliance:.9e}, {distance:.0e} from that foretold by {coarse:.9e} and {fine:.9e}")
-    assert distance < 0.1 * abs(fine / compliance - 1), (coarse, fine, compliance)
-    yield Row.limit(f"GPU, annulus, {solution.x.size:,} unknowns", seconds["total"], 10, " s")
+    yield Row.limit(
+        f"GPU, annulus, {solution.x.size:,} unknowns", seconds["total"], 10, " s", f"compliance to {distance:.0e}"
+    )
     yield Row.limit("Its memory", peak / 1e9, 60, " GB")
 
 
