@@ -1,7 +1,6 @@
 """The stiffness and the mass of a body, on one device."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,9 +16,15 @@ from dgfem.mesh.cell_types import Array
 from dgfem.spaces.space import Space
 from dgfem.spaces.transfer import Embedding
 from hybridsolve.backend.base import Backend
+from hybridsolve.backend.threads import pool
 from hybridsolve.backend.vectors import add_rows
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.preconditioners.multigrid import CoarseSpace
+
+
+def _numbered(space: Space) -> Space:
+    _ = space.node_count
+    return space
 
 
 class Stiffness:
@@ -32,6 +37,8 @@ class Stiffness:
 
     def __init__(self, backend: Backend, problem: Body) -> None:
         self.backend, self.problem = backend, problem
+        # Numbering the continuous nodes is work for the host alone, so it goes on beside the assembly.
+        self._twin = None if problem.space.continuous else pool().submit(_numbered, problem.space.twin)
         kind = RevolvedAssembler if problem.space.revolved else Assembler
         self.assembler = kind(backend, problem.space, problem.materials, problem.penalty)
         self.free = FreeDirections(backend, problem.space, problem.eliminated)
@@ -52,7 +59,7 @@ class Stiffness:
     def continuous(self) -> tuple[Space, NodeConstraints | None]:
         """The continuous space of the problem's degree, and what the supports hold in it."""
         space, problem = self.problem.space, self.problem
-        twin = space if space.continuous else replace(space, continuous=True)
+        twin = self._twin.result() if self._twin else space
         return twin, problem.eliminated if space.continuous and problem.is_strong else problem.constraints(twin)
 
     @cached_property

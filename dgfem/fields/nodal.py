@@ -1,6 +1,6 @@
 """A static solution's fields at the nodes of every cell."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,7 +31,7 @@ class Fields(Grid):
         """The mean over the cells of one material that share a node."""
         space, materials = self._field.space, self._field.materials
         order = space.mesh.given_order
-        nodes = (space if space.continuous else replace(space, continuous=True)).cell_nodes[order]
+        nodes = (space if space.continuous else space.twin).cell_nodes[order]
         groups = (nodes.astype(np.int64) * len(materials.moduli) + materials.index[order, None])[nodes >= 0]
         if len(materials.moduli) > 1:
             groups = np.unique(groups, return_inverse=True)[1]

@@ -32,6 +32,11 @@ class Space:
         return 1 if self.scalar else self.mesh.dimension
 
     @cached_property
+    def twin(self) -> "Space":
+        """The continuous space of the same degree, for a discontinuous one."""
+        return replace(self, continuous=True)
+
+    @cached_property
     def axis_width(self) -> float:
         """A point of a revolved mesh with a smaller radius is on the axis."""
         return ON_AXIS * float(self.mesh.points[:, 0].max())
