@@ -41,21 +41,24 @@ class NearbyErrors:
     """
 
     def __init__(self, field: Displacement, exact: list[float | str], stiffness: Array) -> None:
-        self._first, self._stiffness, self._squares = field.nodal, stiffness, np.zeros(2)
+        self._first, self._stiffness = field.nodal, stiffness
         cells, nodes, _ = field.nodal.shape
         self._slopes, self._masses = np.zeros((2, *field.nodal.shape)), np.zeros((cells, nodes, nodes))
-        for at in cell_quadrature(field.space, ERROR_EXTRA_DEGREE):
+
+        def expand(at: CellPoints) -> Array:
             squares, error, stress = _errors(field, exact, at)
-            self._squares += squares
             own, weighted = at.values.shape[1], at.values.T * at.weights[:, None]
             self._slopes[:, at.cells, :own] = weighted @ error, nodal_forces(at, stress)
             self._masses[at.cells, :own, :own] = weighted @ at.values
+            return squares
+
+        self._squares = np.sum(each_in_threads(expand, cell_quadrature(field.space, ERROR_EXTRA_DEGREE)), axis=0)
 
     def norms(self, field: Displacement) -> tuple[float, float]:
         change = field.nodal - self._first
         forces = np.einsum("cij,cj->ci", self._stiffness, change.reshape(len(change), -1)).reshape(change.shape)
-        images = 2 * self._slopes + np.array([self._masses @ change, forces])
-        return _roots(self._squares + np.einsum("kcna,cna->k", images, change))
+        curvatures = [np.vdot(image, change) for image in (self._masses @ change, forces)]
+        return _roots(self._squares + 2 * np.tensordot(self._slopes, change, 3) + curvatures)
 
 
 def _roots(squares: Array) -> tuple[float, float]:
