@@ -31,9 +31,11 @@ class SharedBand:
         for tile in self._tiles.values():
             tile.fill(0)  # now, so that no page is fetched while another rank waits
         self._order, self._position = map(self._backend.upload, (layout.order, layout.position))
-        steps = (_HostSteps if self._backend.name == "cpu" else TileSteps)(matrix, layout)
+        on_host = self._backend.name == "cpu"
+        steps = (_HostSteps if on_host else TileSteps)(matrix, layout)
         with self._queue.current():
-            self._factor(steps, progress)
+            self._factor(steps, self._team.post if on_host else self._team.send, progress)
+        self._team.settle()
         check_pivots(self._team.add_up(download(steps.statuses)), layout, matrix.block[0])
 
     def apply(self, x: Array, out: Array) -> Array:
@@ -74,7 +76,7 @@ class SharedBand:
         if rows.size and self._team.size > 1:
             transfer(rows, tile % self._team.size)
 
-    def _factor(self, steps: TileSteps, progress: Callable[[float], None]) -> None:
+    def _factor(self, steps: TileSteps, send: Callable[[Array, int], None], progress: Callable[[float], None]) -> None:
         layout, team, tiles = self._layout, self._team, np.array(self._layout.tiles)
         sources = np.searchsorted(tiles[:, 2], tiles[:, 0], side="right").tolist()
         window: dict[int, Array] = {}
@@ -83,7 +85,7 @@ class SharedBand:
             window = {source: below for source, below in window.items() if source >= sources[index]}
             awaited = [source for source in range(sources[index], index) if source not in window]
             for source in range(sources[index], index):
-                # A sender waits for its receivers, so a tile is taken as soon as it is offered.
+                # A sender on a GPU waits for its receivers, so a tile is taken as soon as it is offered.
                 while awaited and (awaited[0] == source or team.has_sent(awaited[0] % team.size)):
                     sent = awaited.pop(0)
                     height, width = layout.shapes[sent]
@@ -94,7 +96,7 @@ class SharedBand:
             steps.finish(self._queue, index, tile)
             window[index] = tile[tile.shape[1] :]
             for target in range(index + 1, min(layout.last_reached(index) + 1, index + team.size)):
-                team.send(window[index], target % team.size)
+                send(window[index], target % team.size)
             progress(index / len(tiles))
 
 

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -42,7 +43,7 @@ class Team:
         self.rank: int = self.comm.rank
         self.size: int = self.comm.size
         self._failures = self.comm if alone else self.comm.Dup()
-        self._posts: list[Any] = []
+        self._posts = deque[Any]()  # these requests keep their buffers alive, also after a failure
         self._host = MPI.Get_processor_name()
         self.local_rank: int = self.comm.allgather(self._host)[: self.rank].count(self._host)
 
@@ -111,6 +112,17 @@ class Team:
         with buffer_of(array, sent=True, filled=False) as buffer:
             self._wait(self.comm.Isend(buffer, target, DATA))
 
+    def post(self, array: Array, target: int) -> None:
+        """Send a host array without waiting. It must stay as it is until `settle` returns."""
+        self._posts.append(self.comm.Isend(array, target, DATA))
+        while self._posts and self._posts[0].Test():
+            self._posts.popleft()
+
+    def settle(self) -> None:
+        while self._posts:
+            self._wait(self._posts[0])
+            self._posts.popleft()
+
     def has_sent(self, source: int) -> bool:
         return bool(self.comm.Iprobe(source, DATA))
 
@@ -122,7 +134,7 @@ class Team:
     def collect(self, items: Iterable[Item], total: int) -> Iterator[Item]:
         """On rank 0, yield all ranks' items as they come. The others are dismissed once they have sent theirs."""
         if self.rank:
-            self._posts = [self.comm.isend(item, 0, LETTER) for item in items]
+            self._posts.extend(self.comm.isend(item, 0, LETTER) for item in items)
             raise Dismissed
         own = iter(items)
         for _ in range(total):
