@@ -30,13 +30,16 @@ def rows_of(part):
 def plot(rows):
     figure, axes = plt.subplots(figsize=(8, 0.9 + 0.36 * len(rows)), layout="constrained")
     works, colours = [row.work for row in rows], ["#0072b2" if row.margin >= 1 else "#d55e00" for row in rows]
-    bars = axes.barh(works, [row.figure for row in rows], 0.6, color=colours)
-    axes.bar_label(bars, [f"{row.figure:.3g}x" for row in rows], label_type="center", color="white", fontsize=9)
+    axes.barh(works, [row.figure for row in rows], 0.6, color=colours)
+    for row in rows:
+        label, end = f"  {row.figure:.3g}x{', missed' * (row.margin < 1)}", max(row.figure, row.target)
+        axes.text(end, row.work, label, va="center")
+    axes.margins(x=0.12)
     axes.plot([row.target for row in rows], works, "|", color="black", markersize=20, mew=2, label="target")
     axes.set_xlabel("The peer's time over dgfem's")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="lower right", borderpad=0.9)
     figure.savefig(PLOT, dpi=130)
 
 
