@@ -18,7 +18,7 @@ from dgfem import InputError, SolveFailure
 from dgfem.analysis import partitioned, sharing
 from dgfem.pipeline import execute
 from hybridsolve import EigenSettings, Settings, SolveError, eig, gallery, solve
-from hybridsolve.distributed import shares
+from hybridsolve.distributed import shares, transfers
 from hybridsolve.distributed.team import Dismissed, Team
 from models import CASES, MESHES, cantilever
 
@@ -171,6 +171,8 @@ WORK = {
 
 if __name__ == "__main__":
     team, found = Team(), {}
+    if os.environ.get("RANK_PINNED"):
+        transfers.is_cuda_aware = lambda: False
     for name in filter(re.compile(sys.argv[1]).match, WORK):
         try:
             found[name] = WORK[name](team)

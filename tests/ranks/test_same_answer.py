@@ -14,14 +14,19 @@ def test_ranks_give_the_serial_answer(device, tmp_path, subtests):
     compare("(?!petsc)", device, tmp_path, subtests)
 
 
+def test_gpu_ranks_need_no_cuda_aware_mpi(gpu, tmp_path, subtests):
+    compare("(?!petsc)", "gpu", tmp_path, subtests, counts=(2, 3), RANK_PINNED="1")
+
+
 @needs_petsc
 def test_petsc_gives_the_serial_answer(tmp_path, subtests):
     compare("petsc", "cpu", tmp_path, subtests)
 
 
-def compare(pattern, device, tmp_path, subtests):
-    serial, variables = {}, {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RANK_DEVICE": device}
-    for count in (1, 2, 3, 4):
+def compare(pattern, device, tmp_path, subtests, counts=(1, 2, 3, 4), **variables):
+    serial = {}
+    variables |= {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RANK_DEVICE": device}
+    for count in counts:
         done = on_ranks(count, "-m", "mpi4py", rank_work.__file__, pattern, tmp_path / "found", **variables)
         assert done.returncode == 0, done.stderr
         answers = pickle.loads((tmp_path / "found").read_bytes())

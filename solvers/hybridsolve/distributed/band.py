@@ -31,10 +31,9 @@ class SharedBand:
         for tile in self._tiles.values():
             tile.fill(0)  # now, so that no page is fetched while another rank waits
         self._order, self._position = map(self._backend.upload, (layout.order, layout.position))
-        on_host = self._backend.name == "cpu"
-        steps = (_HostSteps if on_host else TileSteps)(matrix, layout)
+        steps = (_HostSteps if self._backend.name == "cpu" else TileSteps)(matrix, layout)
         with self._queue.current():
-            self._factor(steps, self._team.post if on_host else self._team.send, progress)
+            self._factor(steps, progress)
         self._team.settle()
         check_pivots(self._team.add_up(download(steps.statuses)), layout, matrix.block[0])
 
@@ -76,7 +75,7 @@ class SharedBand:
         if rows.size and self._team.size > 1:
             transfer(rows, tile % self._team.size)
 
-    def _factor(self, steps: TileSteps, send: Callable[[Array, int], None], progress: Callable[[float], None]) -> None:
+    def _factor(self, steps: TileSteps, progress: Callable[[float], None]) -> None:
         layout, team, tiles = self._layout, self._team, np.array(self._layout.tiles)
         sources = np.searchsorted(tiles[:, 2], tiles[:, 0], side="right").tolist()
         window: dict[int, Array] = {}
@@ -96,7 +95,7 @@ class SharedBand:
             steps.finish(self._queue, index, tile)
             window[index] = tile[tile.shape[1] :]
             for target in range(index + 1, min(layout.last_reached(index) + 1, index + team.size)):
-                send(window[index], target % team.size)
+                team.post(window[index], target % team.size)
             progress(index / len(tiles))
 
 

@@ -113,7 +113,9 @@ class Team:
             self._wait(self.comm.Isend(buffer, target, DATA))
 
     def post(self, array: Array, target: int) -> None:
-        """Send a host array without waiting. It must stay as it is until `settle` returns."""
+        """Send an array that stays as it is until `settle` returns. Only one on a GPU waits for its receiver."""
+        if not isinstance(array, np.ndarray):
+            return self.send(array, target)
         self._posts.append(self.comm.Isend(array, target, DATA))
         while self._posts and self._posts[0].Test():
             self._posts.popleft()
