@@ -1,7 +1,7 @@
 """A kernel is one loop written twice: for Numba here, and for CUDA in the `.cu` file of the same name.
 
 The Python twin takes `(start, stop, *arguments)` and does the items in that range. The CUDA twin is a
-`__device__` function of `(Thread, *arguments)`; `Thread::width` lanes of one warp share each item.
+`__device__` function of `(Thread, *arguments)`; `Thread::width` lanes share each item.
 """
 
 import inspect
@@ -56,6 +56,9 @@ def serial_kernel(loop: Loop) -> Kernel:
     return Kernel(loop, threaded=False)
 
 
-def lanes_for(work_per_item: float) -> int:
-    """Return the power of two, up to a warp, of GPU lanes that this many steps of one item keep busy."""
-    return min(WARP, 1 << max(0, int(work_per_item).bit_length() - 1))
+def lanes_for(work_per_item: float, most: int = WARP) -> int:
+    """Return the power of two of GPU lanes that this many steps of one item keep busy.
+
+    Only a kernel whose lanes never wait for each other may have more than a warp.
+    """
+    return min(most, 1 << max(0, int(work_per_item).bit_length() - 1))

@@ -1,4 +1,5 @@
-// What every kernel is given: its item, and its place among the `width` lanes of one warp that share it.
+// What every kernel is given: its item, and its place among the `width` lanes that share it.
+// The methods need them all in one warp.
 struct Thread {
     long long item;
     int lane, width;
@@ -8,7 +9,7 @@ struct Thread {
         const long long index = blockIdx.x * (long long)blockDim.x + threadIdx.x;
         item = index >> (__ffs(lanes) - 1);
         lane = index & (lanes - 1);
-        mask = (0xffffffffu >> (32 - lanes)) << ((threadIdx.x & 31) - lane);
+        mask = lanes < 32 ? ((1u << lanes) - 1) << ((threadIdx.x & 31) - lane) : 0xffffffffu;
     }
 
     __device__ void sync() const { __syncwarp(mask); }

@@ -9,12 +9,13 @@ import scipy.sparse
 
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.columns import column_lanes
-from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.backend.kernel import WARP, Array, lanes_for
 from hybridsolve.backend.vectors import combine
 from hybridsolve.matrices import block_kernels as kernels
 from hybridsolve.matrices.pattern import Pattern, check_size
 
 ENTRIES_PER_LANE = 8
+MOST_LANES = 1024
 BUSY_GPU_THREADS = 100_000
 SYMMETRY_TOLERANCE = 1e-12
 
@@ -174,6 +175,7 @@ class BlockMatrix:
     def __matmul__(self, other: "BlockMatrix") -> "BlockMatrix":
         (height, depth), width = self.block, other.block[1]
         result = BlockMatrix.zeros(self.pattern @ other.pattern, (height, width))
+        few_rows = self.pattern.rows * WARP < BUSY_GPU_THREADS
         self.backend.launch(
             kernels.matrix_product[height, depth, width],
             self.pattern.rows,
@@ -181,6 +183,6 @@ class BlockMatrix:
             *other.arrays,
             other.pattern.columns,
             *result.arrays,
-            lanes=lanes_for(result.pattern.mean_length * height),
+            lanes=lanes_for(result.pattern.mean_length * height, MOST_LANES if few_rows else WARP),
         )
         return result
