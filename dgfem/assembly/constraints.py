@@ -92,8 +92,11 @@ def _side_rows(space: Space, hold: Hold, number: Callable[[Array], Array]) -> It
             cells, local = all_cells[places[facets[places] == facet]], facet_nodes(cell_type, space.degree)[facet]
             geometry = mesh.nodes_of(cell_type, cells)
             points = interpolate(values[local], geometry)
-            normals = cell_type.normals[facet] @ adjugate(differentiate(gradients[local], geometry))
-            points, directions = (array.reshape(-1, array.shape[-1]) for array in (points, hold.directions(normals)))
+            if hold.axis is None:
+                directions = cell_type.normals[facet] @ adjugate(differentiate(gradients[local], geometry))
+            else:
+                directions = hold.directions(points)
+            points, directions = (array.reshape(-1, array.shape[-1]) for array in (points, directions))
             nodes = number(cells)[:, local].ravel()
             yield Rows(
                 nodes, np.full(len(nodes), hold.support), points, directions, evaluate(hold.value, points, hold.key)

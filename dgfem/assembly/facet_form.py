@@ -32,22 +32,23 @@ class FacetForm:
 
         plain = penalty.absolute / sizes.min(axis=0) ** penalty.exponent
         eta, mean_eta = np.multiply.outer(plain, np.eye(components))[:, None], 0.0
-        tensor, jumps, fluxes = assembler.materials.tensor(dimension), [], []
-        for side, sign, material, share, trace in zip(at, (1, -1), materials, shares, traces, strict=False):
+        tensor, width = assembler.materials.tensor(dimension), at[0].values.shape[2] * components
+        self.jump, self.flux = (np.empty((count, points * components + 1, len(at) * width)) for _ in range(2))
+        by_side = np.split(self.jump, len(at), axis=2), np.split(self.flux, len(at), axis=2), materials, shares, traces
+        for side, sign, jump, flux, material, share, trace in zip(at, (1, -1), *by_side, strict=False):
             law = np.einsum("fqk,fakbl->fqabl", normals, tensor[material], optimize=True)
             scale, lam = penalty.automatic * share**2 * trace, assembler.materials.volumetric[material]
             eta = eta + np.einsum("f,fqabl,fql->fqab", scale, law, normals)
             mean_eta = mean_eta + scale * lam * area
-            jumps.append(sign * self._rows(np.einsum("fqab,fqj->fqajb", projectors, side.values)))
+            jump[:] = self._rows(np.einsum("fqab,fqj->fqajb", projectors, sign * side.values))
             weighted = side.gradients * (share[:, None] * weights)[..., None, None]
             traction = (weighted[:, :, None] @ law.swapaxes(3, 4)).reshape(count, points * components, -1)
             if side.curvatures is not None and isinstance(assembler.materials, Materials):
                 pull = normals @ assembler.materials.stiffness[:, ZZ, VOIGT[:2, :2]][material]
                 hoop = side.values * (share[:, None] * weights * side.curvatures)[..., None]
                 traction[..., ::2] += (pull[..., None] * hoop[:, :, None]).reshape(count, 2 * points, -1)
-            pressure = (share * lam * area)[:, None] * assembler.mean_divergence(side.cells)[:, : traction.shape[2]]
-            fluxes.append(np.hstack([traction, pressure[:, None]]))
-        self.jump, self.flux = np.concatenate(jumps, axis=2), np.concatenate(fluxes, axis=2)
+            flux[:, :-1] = traction
+            flux[:, -1] = (share * lam * area)[:, None] * assembler.mean_divergence(side.cells)[:, :width]
         self.eta = np.zeros((count, points * components + 1, points * components + 1))
         rows = np.arange(points * components).reshape(points, components)
         self.eta[:, rows[:, :, None], rows[:, None, :]] = eta * weights[..., None, None]
@@ -56,7 +57,11 @@ class FacetForm:
     def blocks(self) -> Array:
         """Return the (facet, unknown, unknown) matrix; the unknowns are those of each side in turn."""
         jump, flux = self.jump, self.flux
-        return jump.mT @ (self.eta @ jump - flux) + self.theta * flux.mT @ jump
+        rows = self.eta @ jump
+        rows -= flux  # in place, as fresh memory costs more than these products
+        blocks = jump.mT @ rows
+        blocks += np.multiply(flux, self.theta, out=rows).mT @ jump
+        return blocks
 
     def load(self, prescribed: Array) -> Array:
         """Return the (facet, unknown) load of a (facet, point, d) displacement."""

@@ -24,9 +24,10 @@ class System(Stiffness):
         by_cell = {name: loads.assemble(self.assembler, problem.held_sides) for name, loads in problem.loads.items()}
 
         def add_support_load(held: HeldSides, form: FacetForm) -> None:
+            imposed = form.load(held.prescribed) if held.prescribed.any() else 0.0
             for name, cell_load in by_cell.items():
                 direct = (form.at.values.mT @ self._carried(name, held, form)).reshape(len(held.sides), -1)
-                add_rows(backend, cell_load, form.at.cells, form.load(held.prescribed) - direct)
+                add_rows(backend, cell_load, form.at.cells, imposed - direct)
 
         self.assemble(add_support_load)
         self.loads = {name: cell_load.reshape(-1) for name, cell_load in by_cell.items()}

@@ -5,6 +5,7 @@ Tables are padded with zeros to the widest cell type, so that one loop serves a 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -106,9 +107,15 @@ class SidePoints:
     """(side, point, axis), unit and outward."""
     values: Array
     """(side, point, node)."""
-    gradients: Array
-    """(side, point, node, axis)."""
     curvatures: Array
+    _jacobians: Array
+    _basis: Tabulation
+    _tables: Array
+
+    @cached_property
+    def gradients(self) -> Array:
+        """(side, point, node, axis). Supports' values and surface loads do without them."""
+        return self._basis.gradients[self._tables] @ inverse(self._jacobians)
 
 
 class SideTables:
@@ -147,6 +154,6 @@ class SideTables:
             self._space.swept(lengths * self.weights, points),
             areas / lengths[..., None],
             basis.values[tables],
-            basis.gradients[tables] @ inverse(jacobians),
             self._space.curvatures(points),
+            *(jacobians, basis, tables),
         )
