@@ -118,7 +118,7 @@ def incompressibility_warnings(body: Body) -> list[str]:
     model, materials, warnings = body.model, body.materials, []
     if model.idealization == "plane_stress" or not isinstance(materials, Materials):
         return []
-    limit = (EIGENVALUE_POISSON_LIMITS if model.is_eigenproblem else POISSON_LIMITS)[body.space.degree]
+    limit = (EIGENVALUE_POISSON_LIMITS if model.is_eigenproblem else POISSON_LIMITS)[min(*body.space.degrees, 3)]
     for index, material in enumerate(model.materials):
         given = material.elasticity.nu if isinstance(material.elasticity, Isotropic) else None
         nu = _equivalent_poisson(materials.stiffness[index]) if given is None else given

@@ -8,8 +8,9 @@ from dgfem.analysis.heat import HeatResponse
 from dgfem.analysis.progress import Stages
 from dgfem.analysis.refinement import Equilibrium
 from dgfem.analysis.response import Response
-from dgfem.analysis.result import LoadCase, Result, SolverReport, with_condition_number
+from dgfem.analysis.result import Adaptation, LoadCase, Result, SolverReport, with_condition_number
 from dgfem.physics.resultants import Balance
+from dgfem.post.error_estimate import ErrorEstimate
 from dgfem.post.gauges import Gauges
 from dgfem.post.mass import mass_of, participation_factors
 from dgfem.post.modes import ModeShapes
@@ -44,11 +45,20 @@ class Answer:
     load_factors: list[float] | None = None
     buckled: Mapping[str, tuple[Eigenpairs, ModeShapes]] = field(default_factory=dict)
     """By named load case, if it has a load factor."""
+    preloads: Mapping[str, Equilibrium] = field(default_factory=dict)
+    """What an eigenproblem's loads cause."""
+    accuracy: Adaptation | None = None
+    estimates: Mapping[str, ErrorEstimate] = field(default_factory=dict)
+    """By load case, on an adapted mesh."""
+
+    @property
+    def equilibria(self) -> Mapping[str, Equilibrium]:
+        return self.load_cases or self.preloads
 
     def responses(self) -> Iterator[tuple[str, Response, Balance]]:
         for name, solution in self.load_cases.items():
             assert isinstance(self.problem, Problem)
-            yield name, Response(self.problem, name, solution, self.device), solution.balance
+            yield name, Response(self.problem, name, solution, self.device, self.estimates.get(name)), solution.balance
 
     def masses(self) -> dict[str, Any]:
         """Return the entries of the result that follow from the densities."""
@@ -72,6 +82,7 @@ class Answer:
             unknowns=problem.unknowns,
             solver=with_condition_number(self.solver, self.condition_number, warnings),
             timings=stages.timings(),
+            accuracy=self.accuracy,
             **masses,
             load_cases=dict(self._load_cases(gauges, masses.get("center_of_mass"))),
             heat=self.heat.result(probes, with_solver=self.heat.problem is not problem) if self.heat else None,

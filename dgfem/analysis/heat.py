@@ -8,7 +8,7 @@ import numpy as np
 from dgfem.analysis.refinement import Equilibrium
 from dgfem.analysis.result import HEAT_REMEDY, HeatResult, SolverReport, residual_warnings
 from dgfem.errors import point_text
-from dgfem.post.error_estimate import estimate_error
+from dgfem.post.error_estimate import ErrorEstimate, estimate_error
 from dgfem.post.nodes import CellNodes
 from dgfem.post.probes import Location
 from dgfem.post.temperature import HeatFields, Temperature, nodal_flux
@@ -20,20 +20,24 @@ from dgfem.system.conduction import Conduction
 class HeatResponse:
     problem: Conduction
     solution: Equilibrium
+    estimate: ErrorEstimate | None = None
+    """On an adapted mesh."""
 
     @cached_property
     def field(self) -> Temperature:
         problem, offset = self.problem, self.problem.offset
         nodal = problem.space.by_cell(problem.displacement(self.solution.x))
-        return Temperature(problem.space, nodal, problem.materials, offset.translations[offset.bodies, 0])
+        return Temperature(problem.space.uniform, nodal, problem.materials, offset.translations[offset.bodies, 0])
 
     def result(self, locations: dict[str, Location], with_solver: bool = False) -> HeatResult:
         """The flows of conditions that share a name are summed."""
         problem, balance, values = self.problem, self.solution.balance, self.field.nodal_values()
         (given,), names = problem.loads.values(), np.array(problem.supports.names)
         flows = problem.model.thickness * (balance.reactions[:, 0] + given.by_condition)
-        nodes = CellNodes(problem.space, problem.materials.index, self.solution.device)
-        estimate = estimate_error(nodes, nodal_flux(self.field, nodes), self.field.law.conductivity, self.field.nodal)
+        nodes = CellNodes(problem.space.uniform, problem.materials.index, self.solution.device)
+        estimate = self.estimate or estimate_error(
+            nodes, nodal_flux(self.field, nodes), self.field.law.conductivity, self.field.nodal
+        )
         return HeatResult(
             min_temperature=float(values.min()),
             max_temperature=float(values.max()),

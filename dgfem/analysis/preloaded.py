@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dgfem.analysis.advice import unused_keys
 from dgfem.analysis.answer import Answer
+from dgfem.analysis.continuation import Continuation
 from dgfem.analysis.failures import explaining_failures
 from dgfem.analysis.modal import lowest_pairs, modal_answer, modes_of
 from dgfem.analysis.progress import Stages
@@ -29,9 +30,11 @@ SMALL_STRAIN = 0.1
 NO_FACTOR = "no positive multiple of the loads buckles the body, since they compress no part of it"
 
 
-def solve_buckling(problem: Problem, backend: Backend, stages: Stages) -> Answer:
+def solve_buckling(problem: Problem, backend: Backend, stages: Stages, continuation: Continuation | None) -> Answer:
     """The answer is that of the load case with the lowest factor. Named load cases each have their own in it too."""
-    model, (system, solutions) = problem.model, solve_system(problem, backend, stages)
+    model, (system, solutions) = problem.model, solve_system(problem, backend, stages, continuation)
+    if continuation:
+        continuation.solver = None
     found, warnings = {}, static_warnings(problem, solutions) + unused_keys(problem)
     for name, static in solutions.items():
         with stages.timing("assemble"):
@@ -58,6 +61,7 @@ def solve_buckling(problem: Problem, backend: Backend, stages: Stages) -> Answer
         settings=pairs.settings if pairs.plan else solutions[name].settings,
         warnings=warnings,
         load_cases=solutions if model.names_load_cases else {},
+        preloads=solutions,
         pairs=pairs,
         shapes=shapes,
         load_factors=pairs.values.tolist(),
@@ -65,9 +69,11 @@ def solve_buckling(problem: Problem, backend: Backend, stages: Stages) -> Answer
     )
 
 
-def solve_prestressed(problem: Problem, backend: Backend, stages: Stages) -> Answer:
+def solve_prestressed(problem: Problem, backend: Backend, stages: Stages, continuation: Continuation | None) -> Answer:
     """The stiffness is assembled again with the preload, so that the coarse spaces have that too."""
-    model, (system, solutions) = problem.model, solve_system(problem, backend, stages)
+    model, (system, solutions) = problem.model, solve_system(problem, backend, stages, continuation)
+    if continuation:
+        continuation.solver = None
     ((name, static),) = solutions.items()
     with stages.timing("assemble"):
         terms = [

@@ -19,7 +19,8 @@ class Stages:
         self._tell = listener or (lambda stage, detail: None)
         self._clock = clock
         self._start = self._since = clock()
-        self._stage = ""
+        self._stage = self.prefix = ""
+        """The prefix goes before every detail."""
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
@@ -37,7 +38,7 @@ class Stages:
             self.detail("")
 
     def detail(self, text: str) -> None:
-        self._tell(self._stage, text)
+        self._tell(self._stage, ": ".join(filter(None, (self.prefix, text))))
 
     def timings(self) -> dict[str, float]:
         return self.seconds | {"total": self._clock() - self._start}

@@ -34,13 +34,17 @@ from hybridsolve.facade.solvers import worst
 class Response:
     """What follows from the solution of a load case. Forces and energies include the thickness."""
 
-    def __init__(self, problem: Problem, name: str, solution: Equilibrium, device: Device) -> None:
+    def __init__(
+        self, problem: Problem, name: str, solution: Equilibrium, device: Device, estimate: ErrorEstimate | None = None
+    ) -> None:
         self._problem, self._model, self._solution, space = problem, problem.model, solution, problem.space
         self._loads, nodal = problem.loads[name], space.by_cell(problem.displacement(solution.x))
         self._inertia, pressure = problem.inertias.get(name), solution.pressure
-        self.field = Displacement(space, nodal, problem.materials, self._loads.heating, problem.offset, pressure)
-        self._device, self._nodes = device, CellNodes(space, problem.materials.index, device)
-        self._recovery = Recovery(self.field, self._nodes)
+        self.field = Displacement(
+            space.uniform, nodal, problem.materials, self._loads.heating, problem.offset, pressure
+        )
+        self._device, self._nodes = device, CellNodes(space.uniform, problem.materials.index, device)
+        self._recovery, self._estimate = Recovery(self.field, self._nodes), estimate
 
     def strain_energy(self) -> float:
         return self._model.thickness * self._recovery.strain_energy()
@@ -50,7 +54,9 @@ class Response:
         return Peaks(self._problem, self._loads, self.field, self._nodes, self._stress, reactions)
 
     def error_estimate(self) -> ErrorEstimate:
-        return estimate_error(self._nodes, self._stress, self._problem.materials.whole_stiffness, self.field.nodal)
+        return self._estimate or estimate_error(
+            self._nodes, self._stress, self._problem.materials.whole_stiffness, self.field.nodal
+        )
 
     @cached_property
     def _stress(self) -> Array:

@@ -193,6 +193,32 @@ class HeatResult:
 
 
 @dataclass(frozen=True)
+class AdaptationStep:
+    unknowns: int
+    value: float
+    estimate: float
+
+    def __getitem__(self, key: str) -> Any:
+        """Let it be read as in `results.json` too."""
+        return vars(self)[key]
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """How `accuracy` went. Estimates are relative errors of the result that it is `of`."""
+
+    of: str
+    tolerance: float
+    reached: bool
+    estimate: float
+    steps: list[AdaptationStep]
+
+    def __getitem__(self, key: str) -> Any:
+        """Let it be read as in `results.json` too."""
+        return vars(self)[key]
+
+
+@dataclass(frozen=True)
 class CadFile:
     file: str
     length_unit: str | None
@@ -215,6 +241,7 @@ class Result:
     solver: SolverReport
     timings: dict[str, float]
     geometry: list[CadFile] | None = None
+    accuracy: Adaptation | None = None
     mass: float | None = None
     center_of_mass: list[float] | None = None
     load_cases: dict[str, LoadCase] = field(default_factory=dict)

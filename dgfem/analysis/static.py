@@ -7,6 +7,7 @@ from functools import partial
 from dgfem.analysis.advice import unused_keys
 from dgfem.analysis.answer import Answer
 from dgfem.analysis.connections import completed
+from dgfem.analysis.continuation import Continuation
 from dgfem.analysis.failures import explaining_failures
 from dgfem.analysis.heat import HeatResponse
 from dgfem.analysis.progress import Stages
@@ -31,6 +32,7 @@ from dgfem.system.structure import structure_of
 from dgfem.system.system import System
 from hybridsolve import SolveError
 from hybridsolve.facade.backend import Backend
+from hybridsolve.facade.settings import DIRECT_METHODS
 from hybridsolve.facade.solvers import (
     ROUNDING_FAILURES,
     AutoSolver,
@@ -48,15 +50,17 @@ Solutions = dict[str, Equilibrium]
 
 
 def solve_system(
-    problem: Static, backend: Backend, stages: Stages, critical: float | None = None
+    problem: Static, backend: Backend, stages: Stages, continuation: Continuation | None = None
 ) -> tuple[System, Solutions]:
     with stages.timing("assemble"):
         system = System.assemble(backend, problem)
         backend.synchronize()
-    return system, solve_assembled(system, stages, critical)
+    return system, solve_assembled(system, stages, None, continuation)
 
 
-def solve_assembled(system: System, stages: Stages, critical: float | None = None) -> Solutions:
+def solve_assembled(
+    system: System, stages: Stages, critical: float | None = None, continuation: Continuation | None = None
+) -> Solutions:
     """Unless the penalty is well above a known `critical` strength, or is proven stable, the solver checks it."""
     problem = system.problem
     with explaining_failures(problem):
@@ -64,12 +68,14 @@ def solve_assembled(system: System, stages: Stages, critical: float | None = Non
             stable = proven_strength(system.form) if critical is None else CRITICAL_MARGIN * critical
             structure = replace(structure_of(system), unproven=problem.penalty.strength <= stable, rounded=True)
         try:
-            first = _first_solutions(system, structure, stages, 0.0)
+            first = _first_solutions(system, structure, stages, continuation, 0.0)
         except SolveError as error:
             if structure.unproven or error.reason not in ROUNDING_FAILURES:
                 raise
             first = None  # outside this block, the failed factor is freed
-        solver, solutions = first or least_stiffened(partial(_first_solutions, system, structure, stages))
+        solver, solutions = first or least_stiffened(partial(_first_solutions, system, structure, stages, None))
+        if continuation:
+            continuation.solver = solver
         checked, stiffness = {}, None
         for name, solution in zip(system.loads, solutions, strict=True):
             with stages.timing("output"):
@@ -89,7 +95,7 @@ def solve_assembled(system: System, stages: Stages, critical: float | None = Non
 
 
 def _first_solutions(
-    system: System, structure: Structure, stages: Stages, stiffening: float
+    system: System, structure: Structure, stages: Stages, continuation: Continuation | None, stiffening: float
 ) -> tuple[AutoSolver, list[Solution]]:
     """Those of a stiffened matrix are only a start for refinement."""
     problem, loads = system.problem, list(system.loads.values())
@@ -100,6 +106,11 @@ def _first_solutions(
         if stiffening:
             return solver, [solver.approximate(load, REDUCTION) for load in loads]
         forces = [true_forces(problem, name, system.reactions.balance) for name in system.loads]
+        if continuation and solver.settings.method not in DIRECT_METHODS:
+            return solver, [
+                next(solver.solve_each([load], continuation.start(system, name), [own], [system.imposed.get(name)]))
+                for (name, load), own in zip(system.loads.items(), forces, strict=True)
+            ]
         return solver, list(solver.solve_each(loads, system.start(), forces, list(system.imposed.values())))
 
 
@@ -122,7 +133,7 @@ def static_answer(problem: Static, system: System | None, solutions: Solutions) 
         history=solution.history,
     )
     if isinstance(problem, Conduction):
-        heat = HeatResponse(problem, *solutions.values())
+        heat = HeatResponse(problem, solutions["default"])
         return replace(answer, heat=heat, warnings=unused_keys(problem) + heat.warnings())
     assert isinstance(problem, Problem)
     return replace(answer, load_cases=solutions, warnings=static_warnings(problem, solutions))

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from dgfem.fe import kernels
-from dgfem.fe.rules import Rule, alike, cell_rules, side_rule
+from dgfem.fe.rules import Rule, alike, cell_rules, piece_rule, side_rule
 from dgfem.fe.space import Space
 from dgfem.fe.tie_points import TiePoints, tie_quadrature
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.hanging import hanging_cells, hanging_sides
 from dgfem.mesh.seams import tied_cells
 from dgfem.mesh.topology import joined_ranges
 from hybridsolve.facade.backend import Backend
@@ -24,6 +25,8 @@ class Side:
     cells: Array
     tables: Array
     members: Array
+    type_index: int = 0
+    """That of its cells, where it tells their degree."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,27 +82,43 @@ class DeviceMesh:
     def interior_facets(self, without: Array) -> list[Batch]:
         """Return batches of the facets between cells, but not those of these sides."""
         if not self._is_uniform or (self._mesh.opposite.ravel()[without] >= 0).any():
-            sides = np.setdiff1d(self._inner_sides(), without, assume_unique=True)
-            return [self.on_sides(own, paired=True) for own in alike(self._mesh, sides)]
+            sides = self.conforming_sides(without)
+            return [self.on_sides(own, paired=True) for own in alike(self._mesh, sides)] + self.hanging_facets
         # Listing millions of sides on the host would take a GPU longer than assembling them.
         beyond = Pattern.from_table(self.backend, self._opposite, self._opposite.size).indices
         lists = gathered(self.backend, self._opposite.reshape(-1), beyond), beyond
         return [Batch(self, tuple(self._side(side_rule(self.space, 0), own) for own in lists))] if beyond.size else []
+
+    def conforming_sides(self, without: Array) -> Array:
+        """Return the sides that match one of another cell, but not these."""
+        is_inner = self._mesh.opposite.ravel() >= 0
+        is_inner[without] = is_inner[hanging_sides(self._mesh)] = False
+        return np.flatnonzero(is_inner)
+
+    @cached_property
+    def hanging_facets(self) -> list[Batch]:
+        """Each piece has the points of its small cell's facet. It is listed once from either cell."""
+        mesh, batches = self._mesh, []
+        for small in alike(mesh, hanging_sides(mesh)[:, 0]):
+            rule, large = side_rule(self.space, small[0]), mesh.opposite.ravel()[small]
+            on_large, tables = piece_rule(mesh, small, rule)
+            for order, sense in ((slice(None), 1), (np.argsort(large, kind="stable"), -1)):
+                both = self._side(rule, small[order]), self._tabled(on_large, large[order], tables[order])
+                batches.append(Batch(self, both[::sense]))
+        return batches
 
     @cached_property
     def tie_points(self) -> list[TiePoints]:
         return tie_quadrature(self.space)
 
     def on_tie(self, at: TiePoints) -> Batch:
-        lists = [(at.cells[:, k], at.tables, at.sides[:, k]) for k in range(2)]
-        uploaded = ([self.backend.upload(own, np.int32) for own in each] for each in lists)
-        return Batch(self, tuple(Side(rule, *own) for rule, own in zip(at.rules, uploaded, strict=True)))
+        return Batch(self, tuple(self._tabled(*own, at.tables) for own in zip(at.rules, at.sides.T, strict=True)))
 
     def neighbours(self) -> Pattern:
         """Return each cell's neighbours, the cells that it is tied to, and itself."""
         cells, facets = self._opposite.shape
         conforming = Pattern.from_table(self.backend, self._opposite, cells, facets, diagonal=True)
-        return conforming.with_entries(*tied_cells(self._mesh))
+        return conforming.with_entries(*np.c_[tied_cells(self._mesh), hanging_cells(self._mesh)])
 
     @cached_property
     def _opposite(self) -> Array:
@@ -107,10 +126,13 @@ class DeviceMesh:
 
     @property
     def _is_uniform(self) -> bool:
-        return len({(kind, len(corners)) for kind in self._mesh.cell_types for corners in kind.facets}) == 1
+        shapes = {(kind, len(corners)) for kind in self._mesh.cell_types for corners in kind.facets}
+        return len(shapes) == 1 and not self._mesh.nesting
 
-    def _inner_sides(self) -> Array:
-        return np.flatnonzero(self._mesh.opposite >= 0)
+    def _tabled(self, rule: Rule, sides: Array, tables: Array) -> Side:
+        cells = sides // self._mesh.sides_per_cell
+        on_device = [self.backend.upload(own, np.int32) for own in (cells, tables, sides)]
+        return Side(rule, on_device[0], on_device[1], on_device[2], int(self._mesh.type_index[cells[0]]))
 
     def _side(self, rule: Rule, listed: Array | None) -> Side:
         backend, facets = self.backend, self._mesh.sides_per_cell if rule.turns else 1
@@ -119,4 +141,5 @@ class DeviceMesh:
         cells, tables = backend.empty(count, np.int32), backend.empty(count, np.int32)
         given = int(listed is not None), members, facets, rule.turns, self._orientation
         backend.launch(kernels.locate, count, *given, cells, tables)
-        return Side(rule, cells, tables, members)
+        first = listed[0] // facets if self._mesh.nesting and listed is not None and len(listed) else 0
+        return Side(rule, cells, tables, members, int(self._mesh.type_index[first]))

@@ -14,13 +14,20 @@ from dgfem.mesh.cell_types import (
     WEDGE,
     Array,
     CellType,
+    lagrange_basis,
 )
 from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.pyramid_space import collapsed_coordinates
 from dgfem.mesh.sampling import is_affine, is_straight
 
-HIGHEST_GRADIENT_DEGREE = 6
-"""That of a curved cubic hexahedron or wedge."""
+HIGHEST_GRADIENT_DEGREE = 8
+"""That of a curved hexahedron or wedge of degree 5, which checks one of degree 4."""
+
+
+def basis_values(cell_type: CellType, degree: int, points: Array) -> Array:
+    """Return the (point, node) Lagrange functions at many reference points, of which few are distinct."""
+    _, firsts, which = np.unique(points.round(13), axis=0, return_index=True, return_inverse=True)
+    return lagrange_basis(cell_type, degree, points[firsts])[0][which.ravel()]
 
 
 def gradient_degree(cell_type: CellType, degree: int, map_degree: int) -> int:
@@ -42,8 +49,7 @@ def reference_trace_constant(cell_type: CellType, degree: int, facet_degree: int
     No facet rule is exact on a pyramid. Its constant holds for `facet_rule` of `facet_degree`, or by default of any.
     """
     if cell_type is PYRAMID:
-        rules = [facet_degree] if facet_degree else range(2 * degree, 2 * HIGHEST_GRADIENT_DEGREE + 1, 2)
-        return max(_largest_trace_ratio(PYRAMID, degree, rule) for rule in rules)
+        return max(_largest_trace_ratio(PYRAMID, degree, rule) for rule in _facet_degrees(degree, facet_degree))
     if cell_type is WEDGE:
         return _largest_trace_ratio(WEDGE, degree, 2 * degree)
     dimension = cell_type.dimension
@@ -53,15 +59,20 @@ def reference_trace_constant(cell_type: CellType, degree: int, facet_degree: int
 
 
 @cache
-def facet_trace_constant(cell_type: CellType, degree: int, facet_degree: int) -> float:
+def facet_trace_constant(cell_type: CellType, degree: int, facet_degree: int | None) -> float:
     """Bound the same for any one facet by itself."""
     if cell_type in (WEDGE, PYRAMID):
-        return max(_largest_trace_ratio(cell_type, degree, facet_degree, [facet]) for facet in cell_type.facets)
+        cases = itertools.product(_facet_degrees(degree, facet_degree), cell_type.facets)
+        return max(_largest_trace_ratio(cell_type, degree, rule, [facet]) for rule, facet in cases)
     return (
         (degree + 1) * (degree + cell_type.dimension) / cell_type.dimension
         if cell_type.is_simplex
         else (degree + 1) ** 2
     )
+
+
+def _facet_degrees(degree: int, facet_degree: int | None) -> Sequence[int]:
+    return [facet_degree] if facet_degree else range(2 * degree, 2 * HIGHEST_GRADIENT_DEGREE + 1, 2)
 
 
 def _largest_trace_ratio(

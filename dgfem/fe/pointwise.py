@@ -5,7 +5,7 @@ that is not a number, but not on other values.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from dgfem.fe.space import ON_AXIS, Space
 from dgfem.fe.symbols import Program, Tape, exceeds, larger
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mapping import adjugate, determinant
+from hybridsolve.facade.backend import Backend, download
 
 
 class PerCell(NamedTuple):
@@ -42,6 +43,13 @@ class Nodal(NamedTuple):
 
     space: Space
     values: Array
+
+    @classmethod
+    def of(cls, backend: Backend, space: Space, vector: Array) -> "Nodal":
+        """Return that of a vector of unknowns, on a device. The kernels know no dependent nodes."""
+        if space.conforming:
+            space, vector = replace(space, continuous=False), space.as_discontinuous(download(vector))
+        return cls(space, backend.upload(vector))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dgfem.fe.quadrature import cell_rule, facet_rule
 from dgfem.fe.space import Space
 from dgfem.mesh.cell_types import PYRAMID, Array, CellType, lagrange_nodes
 from dgfem.mesh.mesh import Mesh
-from dgfem.mesh.topology import facet_turns
+from dgfem.mesh.topology import facet_turns, row_keys
 from hybridsolve.facade.strips import STRIP
 
 REVOLVED_DEGREE = 4
@@ -125,6 +125,28 @@ def rule_on_facets(cell_type: CellType, corners: int, degree: int) -> Rule:
     return Rule(cell_type, degree, points, np.tile(weights, (len(points), 1)), normals, len(turns))
 
 
+def piece_rule(mesh: Mesh, small: Array, rule: Rule) -> tuple[Rule, Array]:
+    """Return the rule that has the points of some `alike` hanging sides in their larger cells, and their tables."""
+    assert mesh.nesting
+    (cells, facets), (larger, holding) = (
+        np.divmod(own, mesh.sides_per_cell) for own in (small, mesh.opposite.flat[small])
+    )
+    cell_type, count = mesh.cell_types[mesh.type_index[larger[0]]], len(rule.cell_type.facets[facets[0]])
+    turned = np.take_along_axis(
+        rule.cell_type.facet_corners[facets], facet_turns(count)[mesh.orientation[cells, facets]], 1
+    )
+    shares = mesh.nesting.entities.shares_in(
+        mesh.cells[larger, : len(cell_type.corners)], mesh.cells[cells[:, None], turned]
+    )
+    keys = row_keys(
+        np.column_stack([holding, (2 * shares @ cell_type.corners).reshape(len(small), -1)]).astype(np.int64)
+    )
+    _, firsts, tables = np.unique(keys, return_index=True, return_inverse=True)
+    points = facet_rule(count, rule.degree)[0] @ shares[firsts] @ cell_type.corners
+    normals = cell_type.normals[holding[firsts]] / 2 ** (mesh.dimension - 1)
+    return Rule(cell_type, rule.degree, points, np.tile(rule.weights[0], (len(points), 1)), normals), tables
+
+
 def cell_rules(
     space: Space, extra_degree: int = 0, cells: Array | None = None, for_values: bool = False
 ) -> Iterator[tuple[Rule, Array]]:
@@ -151,8 +173,11 @@ def node_rules(mesh: Mesh, degree: int, cells: Array | None = None) -> Iterator[
         yield rule_at_nodes(cell_type, degree), places if cells is None else cells[places]
 
 
-def facet_degree(space: Space) -> int:
-    """Return the degree of the rules on all of a mesh's facets."""
+def facet_degree(space: Space, side: int) -> int:
+    """Return the degree of a side's rule. Only on an adapted mesh does it differ from the others'."""
+    if (mesh := space.mesh).degrees:
+        cells = [own // mesh.sides_per_cell for own in (side, mesh.opposite.flat[side]) if own >= 0]
+        return 2 * int(space.strain_degrees[mesh.type_index[cells]].max()) + REVOLVED_DEGREE * space.revolved
     return 2 * max(space.degree, *(degree for _, degree in space.kinds[0])) + REVOLVED_DEGREE * space.revolved
 
 
@@ -160,7 +185,7 @@ def side_rule(space: Space, side: int, extra_degree: int = 0) -> Rule:
     """Return the rule of a side, and of all that are `alike`."""
     cell, facet = divmod(side, space.mesh.sides_per_cell)
     cell_type = space.mesh.cell_types[space.mesh.type_index[cell]]
-    return rule_on_facets(cell_type, len(cell_type.facets[facet]), facet_degree(space) + extra_degree)
+    return rule_on_facets(cell_type, len(cell_type.facets[facet]), facet_degree(space, side) + extra_degree)
 
 
 def alike(mesh: Mesh, sides: Array) -> Iterator[Array]:

@@ -74,7 +74,7 @@ class Run:
 
     def basis(self, side: Side, space: Space) -> tuple[Any, ...]:
         """Return the arguments by which a kernel finds a side's basis functions and their rows."""
-        basis, width = side.rule.basis(space)
+        basis, width = side.rule.basis(_element(space, side))
         firsts = side.cells
         if space.is_ragged:
             firsts = gathered(self.backend, self.backend.upload(space.cell_offsets, np.int32), firsts)
@@ -109,12 +109,13 @@ class Run:
         """Return what brings the `wanted` (column, row) entries of a datum into a chunk's registers."""
         backend, datum, side, lanes = self.backend, self._data[name], self.sides[index], lanes_for(self._batch.points)
         if isinstance(datum, Nodal):
-            space, (basis, width) = datum.space, side.rule.basis(datum.space)
+            space = datum.space.uniform if datum.values.ndim == 3 else datum.space
+            basis, width = side.rule.basis(element := _element(space, side))
             rows = np.zeros((space.components, basis.shape[2]), np.int32)
             rows.flat[wanted[:, 0]] = wanted[:, 1]
             numbered = datum.values.ndim < 3 and (space.continuous or space.is_ragged)
             numbers = backend.upload(space.cell_nodes, np.int32).reshape(-1) if numbered else side.cells
-            table = side.cells, side.tables, backend.upload(side.rule.basis_by_point(space)), width
+            table = side.cells, side.tables, backend.upload(side.rule.basis_by_point(element)), width
             values = int(numbered), numbers, space.nodes_per_cell, backend.upload(datum.values).reshape(-1)
             field = *values, space.components, backend.upload(rows)
             kernel = kernels.interpolate[basis.shape[2]]
@@ -147,6 +148,10 @@ def map_rows(backend: Backend, function: Callable[[Array], Any], values: Array) 
 
     _each(backend, work, _slices(range(len(values)), step))
     return out
+
+
+def _element(space: Space, side: Side) -> Space:
+    return space.of_degree(space.degrees[side.type_index]) if space.mesh.degrees else space
 
 
 def _code(backend: Backend, program: Program, data: Data) -> tuple[Any, ...]:

@@ -1,20 +1,25 @@
 """Vector or scalar Lagrange elements on a mesh, and the numbering of their nodes.
 
 Unknown `node * components + component` belongs to a node. The discontinuous space numbers nodes cell by cell.
+On an adapted mesh each cell has its own degree, and a space's `degree` caps those.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import scipy
 
-from dgfem.fe.elements import gradient_degree, map_degrees
-from dgfem.mesh.cell_types import Array, CellType, lagrange_basis, lagrange_nodes
+from dgfem.fe.conforming import NEGLIGIBLE, ConformingNodes, conforming_nodes
+from dgfem.fe.elements import basis_values, gradient_degree, map_degrees
+from dgfem.mesh.cell_types import Array, CellType, basis_at_nodes, lagrange_basis, lagrange_nodes
 from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.threaded import taken
 from dgfem.mesh.topology import Numbering, node_points, shared_nodes
 
 ON_AXIS = 1e-10
+BLOCK_DEGREE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,32 @@ class Space:
     def continuous_space(self) -> "Space":
         """The continuous space of the same degree, for a discontinuous one."""
         return replace(self, continuous=True)
+
+    @cached_property
+    def degrees(self) -> tuple[int, ...]:
+        """Of each of the mesh's cell types."""
+        return tuple(min(own, self.degree) for own in self.mesh.degrees) or (self.degree,) * len(self.mesh.cell_types)
+
+    def degree_of(self, cell: int) -> int:
+        return self.degrees[self.mesh.type_index[cell]]
+
+    @property
+    def uniform(self) -> "Space":
+        """The space of a `Field`, in which all cells have the highest degree. It contains this one."""
+        return self._uniform if self.mesh.degrees else self
+
+    @cached_property
+    def _uniform(self) -> "Space":
+        return self.of_degree(self.degree)
+
+    def of_degree(self, degree: int) -> "Space":
+        """Return the discontinuous space in which all cells have this degree."""
+        return replace(self, mesh=replace(self.mesh, degrees=()), degree=degree, continuous=False)
+
+    @cached_property
+    def conforming(self) -> ConformingNodes | None:
+        """Of a continuous space on an adapted mesh, where only some of the `cell_nodes` have unknowns."""
+        return conforming_nodes(self.mesh, self.degrees) if self.continuous and self.mesh.nesting else None
 
     @cached_property
     def bounds(self) -> Array:
@@ -61,7 +92,7 @@ class Space:
     @cached_property
     def node_counts(self) -> Array:
         """The nodes of each of the mesh's cell types."""
-        return np.array([len(lagrange_nodes(cell_type, self.degree)) for cell_type in self.mesh.cell_types])
+        return np.array([len(lagrange_nodes(*own)) for own in zip(self.mesh.cell_types, self.degrees, strict=True)])
 
     @cached_property
     def nodes_per_cell(self) -> int:
@@ -74,8 +105,8 @@ class Space:
 
     @cached_property
     def is_ragged(self) -> bool:
-        """Whether the cells differ in their number of nodes."""
-        return bool(self.node_counts.min() < self.nodes_per_cell)
+        """Whether the cells differ in their number of nodes, or have too many to be one block of a matrix."""
+        return bool(self.node_counts.min() < self.nodes_per_cell) or max(self.mesh.degrees, default=0) > BLOCK_DEGREE
 
     @property
     def block_nodes(self) -> int:
@@ -93,13 +124,17 @@ class Space:
 
     @property
     def node_count(self) -> int:
-        return self._shared_count if self.continuous else self.discontinuous_count
+        if self.conforming:
+            return len(self.conforming.holders)
+        return self.shared_count if self.continuous else self.discontinuous_count
 
     @cached_property
     def cell_nodes(self) -> Array:
         """(cell, node) numbers. The row of a smaller cell ends in -1."""
         if not self.continuous:
             return self.nodes_of(np.arange(len(self.mesh.cells)))
+        if self.conforming:
+            return self.conforming.numbers
         return self.mesh.cells if self.degree == 1 else self._numbering.numbers
 
     def nodes_of(self, cells: Array) -> Array:
@@ -116,6 +151,8 @@ class Space:
         """A cell that has each node."""
         if not self.continuous:
             return np.arange(len(self.mesh.cells)).repeat(self.node_counts[self.mesh.type_index])
+        if self.conforming:
+            return self.conforming.holders
         if self.degree > 1:
             return self._numbering.last_uses // self.nodes_per_cell
         holders = np.empty(self.node_count + 1, np.int64)
@@ -123,8 +160,12 @@ class Space:
         return holders[:-1]
 
     def by_cell(self, vector: Array) -> Array:
-        """Return a vector of unknowns as (cell, node, component). The row of a smaller cell ends in zeros."""
+        """Return a vector of unknowns as (cell, node, component) of `uniform`. A smaller cell's row ends in zeros."""
         nodal = vector.reshape(-1, self.components)
+        if self.mesh.degrees:
+            return self._lifted(
+                self.as_discontinuous(vector).reshape(-1, self.components) if self.continuous else nodal
+            )
         if self.is_ragged:
             return taken(np.r_[nodal, np.zeros((1, self.components))], self.cell_nodes)
         if self.continuous:
@@ -134,10 +175,36 @@ class Space:
     def as_discontinuous(self, vector: Array) -> Array:
         """Return a vector of unknowns in the discontinuous space."""
         nodes = self.cell_nodes[self.cell_nodes >= 0] if self.is_ragged else self.cell_nodes
-        return taken(vector.reshape(-1, self.components), nodes).ravel()
+        nodal = vector.reshape(-1, self.components)
+        return taken(self.conforming.interpolation @ nodal if self.conforming else nodal, nodes).ravel()
+
+    def sampling(self, cells: Array, reference: Array) -> Any:
+        """Return the sparse (point, node) weights that give the values at (point, axis) reference points of cells."""
+        entries = []
+        for cell_type, places in self.mesh.by_type(cells):
+            values = basis_values(cell_type, self.degree_of(cells[places[0]]), reference[places])
+            rows, nodes = np.nonzero(np.abs(values) > NEGLIGIBLE)
+            entries.append((values[rows, nodes], places[rows], self.nodes_of(cells[places])[rows, nodes]))
+        weights, *where = map(np.concatenate, zip(*entries, strict=True))
+        shape = len(cells), self.shared_count if self.continuous else self.node_count
+        matrix = scipy.sparse.csr_array((weights, tuple(where)), shape)
+        return matrix @ self.conforming.interpolation if self.conforming else matrix
+
+    @cached_property
+    def node_references(self) -> Array:
+        """On an adapted mesh, the reference coordinates of each node in its holder."""
+        if self.conforming:
+            return self.conforming.reference
+        reference = np.empty((self.node_count, self.mesh.dimension))
+        for cell_type, cells in self.mesh.by_type():
+            nodes = lagrange_nodes(cell_type, self.degree_of(cells[0]))
+            reference[self.nodes_of(cells)[:, : len(nodes)]] = nodes
+        return reference
 
     def node_points(self, nodes: Array | None = None) -> Array:
         """Return the (node, axis) coordinates of these nodes, or of all."""
+        if self.mesh.nesting:
+            return self._adapted_points if nodes is None else self._adapted_points[nodes]
         if self.continuous and self.degree == 1:
             return self.mesh.points if nodes is None else self.mesh.points[nodes]
         if not self.continuous and not self.is_ragged:
@@ -161,12 +228,39 @@ class Space:
                 if (members := of_maps == map_degree).any():
                     if kinds:
                         kind_index[cells[members]] = len(kinds)
-                    kinds.append((cell_type, gradient_degree(cell_type, self.degree, map_degree)))
+                    kinds.append((cell_type, gradient_degree(cell_type, self.degree_of(cells[0]), map_degree)))
         return kinds, kind_index
 
+    @cached_property
+    def strain_degrees(self) -> Array:
+        """On an adapted mesh, the highest of the `kinds` for each cell type."""
+        (kinds, kind_index), degrees = self.kinds, np.array(self.degrees)
+        np.maximum.at(degrees, self.mesh.type_index, np.array([degree for _, degree in kinds])[kind_index])
+        return degrees
+
     @property
-    def _shared_count(self) -> int:
+    def shared_count(self) -> int:
+        """Of the `cell_nodes` of a continuous space."""
+        if self.conforming:
+            return self.conforming.count
         return len(self.mesh.points) if self.degree == 1 else self._numbering.count
+
+    @cached_property
+    def _adapted_points(self) -> Array:
+        maps = Space(self.mesh, self.mesh.order, continuous=False).uniform
+        return maps.sampling(self.holders, self.node_references) @ self.mesh.geometry[maps.cell_nodes >= 0]
+
+    def _lifted(self, nodal: Array) -> Array:
+        lifted = np.zeros((len(self.mesh.cells), self.uniform.nodes_per_cell, self.components))
+        for cell_type, cells in self.mesh.by_type():
+            values = self.uniform.raising(cell_type, self.degree_of(cells[0]))
+            own = nodal[self.cell_offsets[cells, None] + np.arange(values.shape[1])]
+            lifted[cells, : len(values)] = own[:, :1] + values @ (own - own[:, :1])
+        return lifted
+
+    def raising(self, cell_type: CellType, degree: int) -> Array:
+        """Return the (node, lower node) matrix that writes a function of a lower degree in this space's."""
+        return basis_at_nodes(cell_type, degree, self.degree)[0]
 
     @cached_property
     def _numbering(self) -> Numbering:

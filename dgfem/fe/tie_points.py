@@ -68,9 +68,10 @@ def tie_quadrature(space: Space) -> list[TiePoints]:
     maps, facets = FacetMaps.of(mesh, sides), facets.reshape(-1, 2)
     seams = np.arange(len(mesh.seams)).repeat([len(seam.sides) for seam in mesh.seams])
     corners, directions = (np.concatenate([getattr(s, name) for s in mesh.seams]) for name in ("corners", "directions"))
-    degrees = _degrees(space, maps, facets, corners, directions)
+    kinds = mesh.type_index[sides[facets] // mesh.sides_per_cell]
+    degrees = _degrees(space, np.array(space.degrees)[kinds].max(axis=1), maps, facets, corners, directions)
     slides = np.array([seam.slides and not space.scalar for seam in mesh.seams])[seams]
-    labels = row_keys(np.c_[mesh.type_index[sides[facets] // mesh.sides_per_cell], degrees, slides])
+    labels = row_keys(np.c_[kinds, degrees, slides])
     batches = []
     for label in np.unique(labels):
         alike = np.flatnonzero(labels == label)
@@ -133,18 +134,18 @@ def _sliding_normals(seams: tuple[Seam, ...], at: TiePoints, pieces: Array) -> A
     return normals
 
 
-def _degrees(space: Space, maps: FacetMaps, facets: Array, corners: Array, directions: Array) -> Array:
+def _degrees(space: Space, highest: Array, maps: FacetMaps, facets: Array, corners: Array, directions: Array) -> Array:
     """Return for each piece a degree that is exact for the product of two basis functions on straight facets."""
     is_affine = maps.is_affine[facets].all(axis=1)
     if space.mesh.dimension == 2:
-        return 2 * space.degree + 4 * ~is_affine + REVOLVED_DEGREE * space.revolved
+        return 2 * highest + 4 * ~is_affine + REVOLVED_DEGREE * space.revolved
     is_square = (maps.corners[:, -1] != maps.corners[:, -2]).any(axis=1)[facets].any(axis=1)
-    degrees = 2 * space.degree * (1 + is_square) + 2 * (~is_affine & ~is_square)
+    degrees = 2 * highest * (1 + is_square) + 2 * (~is_affine & ~is_square)
     if (rows := np.flatnonzero(~is_affine & maps.is_flat_polygon[facets].all(axis=1))).size:
         spreads = np.zeros(len(rows))
         for face in (maps[facets[rows, k]] for k in range(2)):
             sizes = np.linalg.norm(face.areas(face.beneath(corners[rows], plane_axes(directions[rows]))), axis=2)
             spreads = np.maximum(spreads, np.ptp(sizes, axis=1) / (sizes.max(axis=1) + sizes.min(axis=1)))
-        needed = space.degree + np.log(PATCH_ERROR) / np.log((spreads / 2).clip(min=PATCH_ERROR))
+        needed = highest[rows] + np.log(PATCH_ERROR) / np.log((spreads / 2).clip(min=PATCH_ERROR))
         degrees[rows] = np.clip(4 * np.ceil(needed / 4), degrees[rows], MOST_DEGREE)
     return degrees

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -78,6 +79,8 @@ class Embedding:
         """For each block of the discontinuous space, the continuous numbers of its nodes."""
 
     def matrix(self) -> BlockMatrix:
+        if conforming := self.space.conforming:
+            return by_components(self.backend, conforming.interpolation[download(self._nodes).ravel()], self.space)
         pattern = Pattern.from_table(self.backend, self._nodes.reshape(-1, 1), self.space.node_count)
         matrix = BlockMatrix.zeros(pattern, (self.space.components,) * 2)
         self.backend.launch(kernels.fill_diagonals, pattern.size, self.space.components, matrix.data)
@@ -98,7 +101,7 @@ class Embedding:
                 term.add_to_matrix(slab, space, items=range(start, start + len(cells)))
                 nodes = space.cell_nodes[cells]
                 self._add(slab, summed, range(nodes.min(where=nodes >= 0, initial=nodes.max()), nodes.max() + 1))
-        return summed
+        return self._independent(summed)
 
     def summed(self, matrix: BlockMatrix) -> BlockMatrix:
         """Return E^T A E, in blocks of one node. A may couple cells, as across a facet that does not conform."""
@@ -108,10 +111,23 @@ class Embedding:
         pattern = self.pattern if within_cells else to_blocks @ (matrix.pattern @ from_blocks)
         summed = BlockMatrix.zeros(pattern, (self.space.components,) * 2)
         self._add(matrix, summed, range(pattern.rows))
-        return summed
+        return self._independent(summed)
 
     def summed_vector(self, vector: Array) -> Array:
-        return self._groups.sums(vector.reshape(-1, self.space.components)).reshape(-1)
+        sums = self._groups.sums(vector.reshape(-1, self.space.components)).reshape(-1)
+        if not self.space.conforming:
+            return sums
+        return self._interpolation[1].apply(sums, self.backend.empty(self.space.node_count * self.space.components))
+
+    def _independent(self, matrix: BlockMatrix) -> BlockMatrix:
+        return self._interpolation[1] @ (matrix @ self._interpolation[0]) if self.space.conforming else matrix
+
+    @cached_property
+    def _interpolation(self) -> tuple[BlockMatrix, BlockMatrix]:
+        """From the independent nodes to all, and its transpose."""
+        assert self.space.conforming
+        matrix = by_components(self.backend, self.space.conforming.interpolation, self.space)
+        return matrix, matrix.transposed()
 
     def _add(self, matrix: BlockMatrix, summed: BlockMatrix, nodes: range) -> None:
         to_blocks, width = self._patterns[0], self.space.block_nodes
@@ -124,19 +140,19 @@ class Embedding:
         """Of the nodes that share a cell, or whose cells are tied."""
         if not (self.space.is_ragged or self.space.mesh.seams):
             return self._patterns[0] @ self._patterns[1]
-        of_cells = Pattern.from_table(self.backend, self.backend.upload(self.space.cell_nodes), self.space.node_count)
+        of_cells = Pattern.from_table(self.backend, self.backend.upload(self.space.cell_nodes), self.space.shared_count)
         coupled = tie_pattern(self.backend, self.space.mesh) @ of_cells if self.space.mesh.seams else of_cells
         return of_cells.transposed()[0] @ coupled
 
     @cached_property
     def _patterns(self) -> tuple[Pattern, Pattern]:
         """The blocks at each node, and the nodes of each block."""
-        from_blocks = Pattern.from_table(self.backend, self._nodes, self.space.node_count)
+        from_blocks = Pattern.from_table(self.backend, self._nodes, self.space.shared_count)
         return from_blocks.transposed()[0], from_blocks
 
     @cached_property
     def _groups(self) -> "Groups":
-        return Groups(self.backend, self._nodes.reshape(-1), self.space.node_count)
+        return Groups(self.backend, self._nodes.reshape(-1), self.space.shared_count)
 
 
 class Groups:
@@ -154,8 +170,22 @@ class Groups:
         return out
 
 
+def by_components(backend: Backend, weights: Any, space: Space) -> BlockMatrix:
+    """Return the matrix that applies sparse (node, node) weights to each of a space's components."""
+    weights, unit = weights.sorted_indices(), np.eye(space.components)
+    indptr, indices = (backend.upload(own, np.int32) for own in (weights.indptr, weights.indices))
+    return BlockMatrix(
+        Pattern(backend, indptr, indices, weights.shape[1]), backend.upload(weights.data[:, None, None] * unit)
+    )
+
+
 def raise_degree(backend: Backend, linear: Space, higher: Space) -> BlockMatrix:
-    """Return the matrix that writes a continuous degree-1 field in the continuous space of a higher degree."""
+    """Return the matrix that writes a continuous degree-1 field in the continuous space of a higher degree.
+
+    On an adapted mesh the lower degree may be any.
+    """
+    if higher.conforming:
+        return by_components(backend, linear.sampling(higher.holders, higher.node_references), higher)
     mesh, width = higher.mesh, linear.nodes_per_cell
     weights = np.zeros((len(mesh.cell_types), higher.nodes_per_cell, width))
     for index, cell_type in enumerate(mesh.cell_types):

@@ -88,6 +88,7 @@ def _connected(raw: RawMesh, max_order: int, by_corners: Array) -> tuple[Mesh, A
         warnings=raw.warnings,
         ancestry=raw.ancestry and raw.ancestry.of_cells(new_order),
         rounding=raw.rounding,
+        surface_samples=raw.surface_samples,
     )
     if not is_manifold:
         raise _crowded_facet(mesh, kept)

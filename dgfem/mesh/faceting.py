@@ -24,17 +24,21 @@ CURVED = 1e-3
 
 def faceting_warnings(mesh: Mesh) -> list[str]:
     """Return the warning that refining this mesh deserves, if any."""
+    return [text] if (text := faceted_curve(mesh, "mesh.refine")) else []
+
+
+def faceted_curve(mesh: Mesh, refiner: str) -> str | None:
     exterior = mesh.exterior_sides()
     chords, kind = _chords(mesh, exterior, np.zeros_like(exterior))[0], "boundary"
     if not len(chords):
         chords, kind = _interface_chords(mesh, *interface_sides(mesh)), "interface between regions"
     if not len(chords):
-        return []
-    return [
-        f"the {kind} at {point_text(chords[0])} looks like a curve made of flat facets, and mesh.refine keeps their "
+        return None
+    return (
+        f"the {kind} at {point_text(chords[0])} looks like a curve made of flat facets, and {refiner} keeps their "
         "corners, so stresses there will not tend to the curve's and may grow without limit; set mesh.curve to true, "
         "use a second-order mesh whose middle nodes lie on the curve, or make a finer mesh from the geometry"
-    ]
+    )
 
 
 def curved_interface(mesh: Mesh) -> Array:

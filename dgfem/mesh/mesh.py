@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dgfem.errors import InputError, Key, point_text, suggest
 from dgfem.mesh.cell_types import Array, CellType, lagrange_nodes, padded_rows
 from dgfem.mesh.threaded import taken
+
+if TYPE_CHECKING:
+    from dgfem.mesh.entities import Entities
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,24 @@ class Ancestry:
         return Ancestry(self.mesh, taken(self.sides, cells))
 
 
+@dataclass(frozen=True, eq=False)
+class Nesting:
+    """How the cells of an adapted mesh lie in those of its `root`, and against each other."""
+
+    root: "Mesh"
+    cells: Array
+    """The root's cell that holds each."""
+    sides: Array
+    """(cell, facet): the root's side that holds each, or -1."""
+    places: Array
+    """(cell, corner, axis) reference coordinates in the root's cell."""
+    entities: "Entities"
+    pieces: Array
+    """(piece, 2) sides of a small cell and of the large one that it hangs on."""
+    numberings: dict[bytes, Any] = field(default_factory=dict)
+    """Kept for the spaces that share them."""
+
+
 @dataclass(frozen=True)
 class RawMesh:
     """A mesh as a reader or a generator gives it."""
@@ -102,6 +123,8 @@ class RawMesh:
     """If its cells are pieces of checked ones, and so no nearer to folding than those."""
     rounding: float = 0.0
     """How far the file's digits may have moved a node, if the mesh was moved so that they no longer show."""
+    surface_samples: Array = ()
+    """(sample, 2, axis): points on the curved facets, each with its nearest point on the CAD file's face."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +169,7 @@ class Mesh:
     geometry: Array
     """(cell, node, axis) coordinates of the Lagrange nodes of that degree."""
     opposite: Array
-    """(cell, facet): the neighbour's side of the same facet, or -1."""
+    """(cell, facet): the neighbour's side of the same facet, or -1. Of several that hang on a facet, one."""
     orientation: Array
     """(cell, facet): how the facet's corners are turned from the order that both of its sides agree on."""
     part: Array
@@ -172,6 +195,10 @@ class Mesh:
     ancestry: Ancestry | None = None
     rounding: float = 0.0
     seams: tuple[Seam, ...] = ()
+    surface_samples: Array = ()
+    nesting: Nesting | None = None
+    degrees: tuple[int, ...] = ()
+    """On an adapted mesh, that of each of `cell_types`. A shape is then listed once for each degree that it has."""
 
     @property
     def tied_sides(self) -> Array:

@@ -21,13 +21,25 @@ def scaled(raw: RawMesh, factor: float) -> RawMesh:
     if factor == 1:
         return raw
     blocks = [block if block.curved is None else replace(block, curved=block.curved * factor) for block in raw.blocks]
-    return replace(raw, points=raw.points * factor, blocks=blocks, rounding=raw.rounding * factor)
+    return replace(
+        raw,
+        points=raw.points * factor,
+        blocks=blocks,
+        rounding=raw.rounding * factor,
+        surface_samples=_samples(raw) * factor,
+    )
 
 
 def moved(raw: RawMesh, turn: Array, shift: Array) -> RawMesh:
     """Return the mesh with each node x at `turn` x + `shift`."""
     blocks = [b if b.curved is None else replace(b, curved=b.curved @ turn.T + shift) for b in raw.blocks]
-    return replace(raw, points=raw.points @ turn.T + shift, blocks=blocks)
+    return replace(
+        raw, points=raw.points @ turn.T + shift, blocks=blocks, surface_samples=_samples(raw) @ turn.T + shift
+    )
+
+
+def _samples(raw: RawMesh) -> Array:
+    return np.reshape(raw.surface_samples, (-1, 2, raw.points.shape[1]))
 
 
 def side_by_side(parts: dict[str, RawMesh]) -> RawMesh:
@@ -56,6 +68,7 @@ def side_by_side(parts: dict[str, RawMesh]) -> RawMesh:
         between=np.concatenate(between) if any(raw.between is not None for raw in parts.values()) else None,
         warnings=[f"part '{name}': {warning}" for name, raw in parts.items() for warning in raw.warnings],
         rounding=max(raw.rounding for raw in parts.values()),
+        surface_samples=np.concatenate([_samples(raw) for raw in parts.values()]),
         **groups,  # type: ignore[arg-type]
     )
 

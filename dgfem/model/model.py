@@ -54,6 +54,23 @@ class Requests:
     critical_penalty: bool = False
 
 
+@dataclass(frozen=True)
+class Accuracy:
+    tolerance: float
+    of: str
+    """`energy`, `eigenvalues`, `peaks.NAME` or `probes.NAME`."""
+    refine: Literal["hp", "h"]
+    max_unknowns: int | None
+
+    @property
+    def kind(self) -> str:
+        return self.of.partition(".")[0]
+
+    @property
+    def name(self) -> str:
+        return self.of.partition(".")[2]
+
+
 class ProblemTraits:
     """What follows from the kind of problem, for a model and for the input that describes one."""
 
@@ -112,6 +129,7 @@ class Model(ProblemTraits):
     inertia_relief: bool = False
     prestress: bool = False
     """Whether a vibration is that of the loaded body."""
+    accuracy: Accuracy | None = None
 
     @property
     def has_floating_face(self) -> bool:

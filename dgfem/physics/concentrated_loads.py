@@ -60,7 +60,7 @@ class Concentrated:
         """`vector` is of the discontinuous space."""
         apart = replace(space, continuous=False)
         for cell_type, rows in space.mesh.by_type(self.cells):
-            values = space.basis(cell_type, self.reference[rows])[0]
+            values = lagrange_basis(cell_type, space.degree_of(self.cells[rows[0]]), self.reference[rows])[0]
             nodes = apart.nodes_of(self.cells[rows])[:, : values.shape[1]]
             shares = (values[..., None] * self.forces[rows, None]).reshape(-1, space.components)
             add_rows(backend, vector.reshape(-1, space.components), nodes.ravel(), shares)

@@ -17,7 +17,8 @@ from dgfem.fe.pointwise import Jet, Nodal, PerPoint, Point
 from dgfem.fe.rules import alike
 from dgfem.fe.space import Space
 from dgfem.fe.terms import Term, at_points
-from dgfem.mesh.cell_types import Array, CellType
+from dgfem.mesh.cell_types import Array, CellType, lagrange_nodes
+from dgfem.mesh.hanging import hanging_sides
 from dgfem.physics.elasticity import strain
 from dgfem.physics.interior_penalty import flux_weights, gap
 from dgfem.physics.tensors import NORMAL
@@ -63,9 +64,19 @@ class PressureSpace(Space):
             return super().basis(cell_type, points)
         return np.ones((*points.shape[:-1], 1)), np.zeros((*points.shape[:-1], 1, points.shape[-1]))
 
+    def raising(self, cell_type: CellType, degree: int) -> Array:
+        if degree:
+            return super().raising(cell_type, degree)
+        return np.ones((self.basis(cell_type, cell_type.centre[None])[0].size, 1))
+
+    @cached_property
+    def degrees(self) -> tuple[int, ...]:
+        return tuple(own - 1 for own in self.mesh.degrees) or (self.degree,) * len(self.mesh.cell_types)
+
     @cached_property
     def node_counts(self) -> Array:
-        return np.array([self.basis(kind, kind.centre[None])[0].size for kind in self.mesh.cell_types])
+        pairs = zip(self.mesh.cell_types, self.degrees, strict=True)
+        return np.array([len(lagrange_nodes(kind, degree)) if degree else 1 for kind, degree in pairs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +99,8 @@ class PressureForm:
         yield from (Term(dilatation, batch, form.data) for batch in form.mesh.cells(0, self.cells))
         inner = [held for held in form.supported if held.at.is_interior]
         is_joined = (mesh.opposite >= 0) & self._has_pressure[:, None]
+        is_joined.flat[hanging_sides(mesh)] = False
+        yield from (Term(opening, batch, form.data) for batch in form.mesh.hanging_facets)
         for held in inner:
             is_joined.flat[held.at.sides] = False
             yield from self._on(held.at, opening, paired=True, projector=unheld(held).values)
@@ -110,7 +123,7 @@ class PressureForm:
 
     def exerted(self, pressure: Array) -> list[Array]:
         """Return what a pressure adds to `WeakForm.exerted`."""
-        known = {"pressure": Nodal(self.space, pressure)}
+        known = {"pressure": Nodal.of(self.form.mesh.backend, self.space, pressure)}
         return [
             np.zeros(held.prescribed.shape) if held.yields else at_points(_exerted, term.batch, {**term.data, **known})
             for held, term in zip(self.form.weakly_held, self.form.support_terms, strict=True)

@@ -117,6 +117,20 @@ def node_set_warnings(model: Model, mesh: Mesh) -> list[str]:
     return warnings
 
 
+def refuse_inner_nodes(model: Model, mesh: Mesh) -> None:
+    """Adaptation keeps facets, edges and vertices, but no other nodes."""
+    mesh = mesh.ancestry.mesh if mesh.ancestry else mesh
+    entries = model.conditions + (model.conduction().conditions if model.conducts else [])
+    for entry in (entry for entry in entries if entry.prescribed):
+        for name, own in _fixed_sets(mesh, entry).items():
+            if own.cells.size or (own.pins[:, 0] != own.pins[:, 1]).any():
+                raise InputError(
+                    f"the node set '{name}' holds single middle nodes or whole cells, which 'accuracy' cannot refine; "
+                    "name whole facets, edges or vertices",
+                    (*entry.key, "boundary"),
+                )
+
+
 def covered_warnings(model: Model, mesh: Mesh) -> list[str]:
     """Say where a surface load, a spring or a fluid acts on facets that a tie covers."""
     entries = [*model.conditions, *(model.conduction().conditions if model.conducts and model.has_loads else [])]
@@ -138,6 +152,7 @@ def covered_warnings(model: Model, mesh: Mesh) -> list[str]:
 
 def _vertex_at(mesh: Mesh, point: list[float], key: Key) -> Array:
     """Parts that touch may each have one there."""
+    mesh = mesh.nesting.root if mesh.nesting else mesh
     distances = np.linalg.norm(mesh.points - point, axis=1)
     nearest = distances.argmin()
     neighbours = np.setdiff1d(mesh.cells[(mesh.cells == nearest).any(axis=1)], [nearest, -1])
@@ -181,9 +196,11 @@ def select_sides(mesh: Mesh, entry: Selection) -> Array:
     if entry.where is None:
         _refuse_lone_pins(mesh, entry.boundary or [], (*key, "boundary"))
         return mesh.select("boundary", entry.boundary or [], (*key, "boundary"))
-    sides = mesh.exterior_sides()
+    sides, nesting = mesh.exterior_sides(), mesh.nesting
+    # An adapted mesh keeps what its root chose, so that every step solves the same problem.
+    judged, own = (nesting.root, nesting.sides.ravel()[sides]) if nesting else (mesh, sides)
     # A mesher's last digits must not decide which facets pass 'x == 2' or 'x >= 2'.
-    corners = mesh.points[mesh.side_corners(sides)]
+    corners = judged.points[judged.side_corners(own)]
     corners = corners.round(DIGITS - int(np.ceil(np.log10(np.abs(corners).max()))))
     passed = np.all(evaluate(entry.where, corners, (*key, "where")), axis=1)
     if mesh.seams:  # what a tie covers lies inside, as it would in a mesh of one piece

@@ -25,7 +25,7 @@ from dgfem.physics.interior_penalty import average
 from dgfem.physics.materials import IN_PLANE, Materials
 from dgfem.physics.tensors import TENSOR_SHEAR
 from dgfem.physics.weak_form import WeakForm, unheld
-from hybridsolve.facade.backend import Backend
+from hybridsolve.facade.backend import Backend, download
 
 INWARD = 1e-11
 """Points move this share of the way to their cell's centre, so each side of a step has its own value."""
@@ -48,6 +48,10 @@ def _gap_growth(at: Point) -> Array:
     """Return the jump that is left across a tie's gap if both sides expand freely."""
     strains = sum(as_tensor(side.free_expansion * _change(side), side) for side in at)
     return -at.projector @ (strains @ at.arm)
+
+
+def _position(at: Point) -> Array:
+    return at.position
 
 
 def _in_cells(u: Jet, w: Jet, at: Point) -> Any:
@@ -127,9 +131,12 @@ class Heating:
         data, inner = self._data(form), [held for held in form.supported if held.at.is_interior]
         held_sides = np.concatenate([np.empty(0, np.int64), *(held.at.sides for held in inner)])
         if self._varies:
-            sides = np.setdiff1d(np.flatnonzero(self._space.mesh.opposite >= 0), held_sides)
-            for at in side_quadrature(self._space, sides):
+            for at in side_quadrature(self._space, form.mesh.conforming_sides(held_sides)):
                 yield Term(_on_facets, form.on(at, paired=True), {**data, **self._on_sides(at)})
+            for batch in form.mesh.hanging_facets:
+                points = at_points(_position, batch, {})
+                change = PerPoint(*(self.given_change(download(side.cells), points) for side in batch.sides))
+                yield Term(_on_facets, batch, {**data, "temperature_change": change})
         else:
             yield from (Term(_on_facets, batch, data) for batch in form.mesh.interior_facets(held_sides))
         for held in inner:

@@ -33,7 +33,7 @@ def measures(mesh: DeviceMesh, medium: Data, penalized: Array | None = None) -> 
     some = None if penalized is None or space.revolved else np.flatnonzero(penalized)
     for batch in mesh.cells(-REVOLVED_DEGREE * space.revolved, some):
         rule = batch.sides[0].rule
-        element = rule.cell_type, rule.degree // 2, facet_degree(space)
+        element = rule.cell_type, rule.degree // 2, None if space.mesh.degrees else facet_degree(space, 0)
         scale: Any = reference_trace_constant(*element) / rule.weights.sum()
         if penalized is not None:
             each = facet_trace_constant(*element) / rule.weights.sum()

@@ -110,7 +110,7 @@ class WeakForm:
 
     def exerted(self, displacement: Array, prescribed: Sequence[Array]) -> list[Array]:
         """Return the (side, point, component) forces of each of the `support_terms`, quadrature weights included."""
-        u = self.weakly_held and Nodal(self.mesh.space, self.mesh.backend.upload(displacement))
+        u = self.weakly_held and Nodal.of(self.mesh.backend, self.mesh.space, displacement)
         return [
             at_points(_exerted, term.batch, {**term.data, "u": u, "reaction": held.reaction})
             for held, term in zip(self.weakly_held, self.held_at(prescribed), strict=True)

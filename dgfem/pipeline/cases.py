@@ -22,7 +22,7 @@ from dgfem.io.results.tables import PATHS, write_paths
 from dgfem.io.results.vtu import write_vtu
 from dgfem.mesh.checking import check_mesh
 from dgfem.pictures.launch import PICTURE, add_picture
-from dgfem.pipeline.entry import analyze
+from dgfem.pipeline.adaptation import solved
 from dgfem.pipeline.planning import Job, prepare
 from dgfem.pipeline.reuse import Reuse
 from dgfem.post.grid import Grid
@@ -61,8 +61,7 @@ def execute(
     try:
         with source.placing_errors(), ExitStack() as helpers:
             job = prepare(case, source, device, stages, mesh_object, comm, helpers)
-            with job.backend.capped(job.problem.model.solver.device_memory):
-                system, resolved, result = _analyze(case, job, stages)
+            job, system, resolved, result = _analyze(case, job, stages)
         warnings = [*job.problem.space.mesh.warnings, *job.sharing.warnings, *result.warnings]
         files = [CadFile(own.name, own.unit, len(own.volumes), own.size) for own in job.geometries.values()]
         result = replace(result, warnings=warnings, ranks=job.sharing.ranks, geometry=files or None)
@@ -127,10 +126,13 @@ def _write_fields(stage: Path, case: Case, result: Result) -> list[str]:
     return [warning for name, own in files.items() for warning in write_vtu(stage / name, [own, *heat], case.output)]
 
 
-def _analyze(case: Case, job: Job, stages: Stages) -> tuple[Stiffness | None, Case, Result]:
+def _analyze(case: Case, job: Job, stages: Stages) -> tuple[Job, Stiffness | None, Case, Result]:
     """Return what the result folder needs, so that all other memory is free while it is written."""
-    answer = analyze(job, stages, Reuse())
-    with stages.timing("output"):
-        resolved = case.resolved(answer.settings, answer.pairs.eigen if answer.pairs else None)
+    job, answer = solved(job, stages, Reuse())
+    with job.backend.capped(job.problem.model.solver.device_memory), stages.timing("output"):
+        # Each step of an adaptation chooses its own solver.
+        resolved = (
+            case if case.accuracy else case.resolved(answer.settings, answer.pairs.eigen if answer.pairs else None)
+        )
         system = answer.system if job.problem.model.requests.matrix else None
-        return system, resolved, answer.result(job.gauges, stages)
+        return job, system, resolved, answer.result(job.gauges, stages)

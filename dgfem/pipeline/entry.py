@@ -30,7 +30,9 @@ def analyze(job: Job, stages: Stages, reuse: Reuse) -> Answer:
         with stages.timing("assemble"):
             problem = problem.relieved(job.backend)
     if problem.model.is_eigenproblem:
-        answer = (solve_prestressed if problem.model.prestress else solve_buckling)(problem, job.backend, stages)
+        answer = (solve_prestressed if problem.model.prestress else solve_buckling)(
+            problem, job.backend, stages, reuse.continuation
+        )
         job.sharing.end()
     else:
         answer = _static(job, problem, stages, reuse)
@@ -46,7 +48,7 @@ def _static(job: Job, problem: Static, stages: Stages, reuse: Reuse) -> Answer:
         with stages.timing("assemble"):
             system = reuse.system(job, problem)
             job.backend.synchronize()
-        solutions = solve_assembled(system, stages, reuse.critical)
+        solutions = solve_assembled(system, stages, reuse.critical, reuse.continuation)
         number = conditioning.condition_number(system, stages)
     job.sharing.end()
     with stages.timing("output"):

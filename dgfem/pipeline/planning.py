@@ -14,10 +14,10 @@ from dgfem.io.case.model import Case
 from dgfem.io.geometry.sources import Geometries, geometry_warnings, mesh_geometries, saved_names, with_bonds
 from dgfem.io.meshes.building import build_mesh
 from dgfem.mesh.cell_types import CellType
-from dgfem.mesh.mesh import RawMesh
+from dgfem.mesh.mesh import Mesh, RawMesh
 from dgfem.model.dimension import check_dimension
 from dgfem.model.model import Model
-from dgfem.physics.selection import covered_warnings, node_set_warnings
+from dgfem.physics.selection import covered_warnings, node_set_warnings, refuse_inner_nodes
 from dgfem.pipeline import first_run
 from dgfem.pipeline.sharing import Sharing
 from dgfem.pipeline.sizing import Size, backend_for
@@ -47,6 +47,8 @@ class Job:
     conduction: Conduction | None = None
     """What gives an elastic problem its temperature."""
     geometries: Geometries = field(default_factory=dict)
+    device: Device = "auto"
+    """As it was asked for."""
 
 
 def prepare(
@@ -65,6 +67,7 @@ def prepare(
             geometries = {} if mesh_object else _geometries(case, source, comm)
             model = model_of(with_bonds(case, geometries))
             placement, degree = _Placement(model, device, comm, helpers), model.discretization.degree
+            degree = max(degree, 2 * bool(model.accuracy))  # adaptation needs the curves, even for straight cells
             meshed = {key: geometry.mesh() for key, geometry in geometries.items()}
             mesh = build_mesh(case.mesh, source.folder, degree, placement.begin, mesh_object, model.ties, meshed)
             backend = placement.backend
@@ -74,36 +77,49 @@ def prepare(
         check_dimension(model, mesh.dimension)
         warnings = geometry_warnings(case.mesh, geometries) + mesh.warnings
         mesh = replace(mesh, warnings=warnings + node_set_warnings(model, mesh) + covered_warnings(model, mesh))
-        problem = (Problem if model.has_loads else Body if model.is_eigenproblem else Conduction).of(model, mesh)
-        check_dense_couplings(problem)
-        if model.is_eigenproblem:
-            check_count(problem)
-        conduction = Conduction.of(model.conduction(), mesh) if model.conducts and model.has_loads else None
+        if model.accuracy:
+            refuse_inner_nodes(model, mesh)
+        problem, gauges, conduction = _on_mesh(model, mesh)
         sharing = replace(placement.sharing, warnings=placement.sharing.warnings + backend.warnings)
-        return Job(problem, Gauges.of(model, problem.space), placement.size, backend, sharing, conduction, geometries)
+        return Job(problem, gauges, placement.size, backend, sharing, conduction, geometries, placement.device)
+
+
+def bound(job: Job, model: Model, mesh: Mesh) -> Job:
+    """Return the job with another model or mesh."""
+    problem, gauges, conduction = _on_mesh(model, mesh)
+    return replace(job, problem=problem, gauges=gauges, conduction=conduction)
+
+
+def _on_mesh(model: Model, mesh: Mesh) -> tuple[Body, Gauges, Conduction | None]:
+    problem = (Problem if model.has_loads else Body if model.is_eigenproblem else Conduction).of(model, mesh)
+    check_dense_couplings(problem)
+    if model.is_eigenproblem:
+        check_count(problem)
+    conduction = Conduction.of(model.conduction(), mesh) if model.conducts and model.has_loads else None
+    return problem, Gauges.of(model, problem.space), conduction
 
 
 def _geometries(case: Case, source: Source, comm: Communicator | None) -> Geometries:
     """Gmsh need not make the same mesh twice, so the first rank meshes for all."""
     if not (comm and saved_names(case.mesh, source.folder)):
-        return mesh_geometries(case.mesh, source.folder)
-    return comm.broadcast_object(None if comm.rank else mesh_geometries(case.mesh, source.folder))
+        return mesh_geometries(case.mesh, source.folder, bool(case.accuracy))
+    return comm.broadcast_object(None if comm.rank else mesh_geometries(case.mesh, source.folder, bool(case.accuracy)))
 
 
 class _Placement:
     """Where a model will be solved. CUDA starts while the mesh is prepared, unless the size is in doubt."""
 
     def __init__(self, model: Model, device: Device, comm: Communicator | None, helpers: ExitStack | None) -> None:
-        self._model, self._device, self._comm, self._helpers = model, device, comm, helpers
+        self._model, self.device, self._comm, self._helpers = model, device, comm, helpers
         self._await_cuda: Callable[[], None] | None = None
 
     def begin(self, counts: dict[CellType, int]) -> None:
         """Take the numbers of cells that the mesh will have, and raise if they cannot fit."""
         model, comm, size = self._model, self._comm, Size.of(counts, self._model)
-        self.sharing = Sharing.of(model, size, self._device, comm)
+        self.sharing = Sharing.of(model, size, self.device, comm)
         self.size = size.shared_by(comm.size) if comm and self.sharing.own_rows else size
-        self._device = device_for(model.solver, self.sharing.device(self._device))
-        if not comm and wants_gpu(self._device, size.work) and size.fits_the_host():
+        self.device = device_for(model.solver, self.sharing.device(self.device))
+        if not comm and wants_gpu(self.device, size.work) and size.fits_the_host():
             self._await_cuda = start_cuda()
         device = "gpu" if self._await_cuda else self.backend.name
         # Other threads would compile for the first GPU, which a caller that has started CUDA may not be using.
@@ -117,7 +133,7 @@ class _Placement:
     def backend(self) -> Backend:
         if self._await_cuda:
             self._await_cuda()
-        return backend_for(self.size, self._device, self._model.solver.device_memory, self.sharing.comm)
+        return backend_for(self.size, self.device, self._model.solver.device_memory, self.sharing.comm)
 
 
 def check_solver(model: Model) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from dgfem.analysis import conditioning
+from dgfem.analysis.continuation import Continuation
 from dgfem.analysis.heat import HeatResponse
 from dgfem.analysis.progress import Stages
 from dgfem.analysis.response import Response
@@ -20,8 +21,8 @@ FAMILY_MATRICES = 3
 class Reuse:
     """Serves runs with these `strengths` of the penalty. A single run has a new one."""
 
-    def __init__(self, strengths: Collection[float] = ()) -> None:
-        self._strengths = strengths
+    def __init__(self, strengths: Collection[float] = (), continuation: Continuation | None = None) -> None:
+        self._strengths, self.continuation = strengths, continuation
         self._family: PenaltyFamily | None = None
         self._errors: NearbyErrors | None = None
         self._heat: HeatResponse | None = None
@@ -31,7 +32,7 @@ class Reuse:
     def heat(self, job: Job, stages: Stages) -> HeatResponse | None:
         """Return the conduction that strains an elastic problem, if it has one."""
         if job.conduction and not self._heat:
-            (solution,) = solve_system(job.conduction, job.backend, stages)[1].values()
+            (solution,) = solve_system(job.conduction, job.backend, stages, self.continuation)[1].values()
             self._heat = HeatResponse(job.conduction, solution)
         return self._heat
 

@@ -30,6 +30,8 @@ class Sharing:
             raise InputError(excess, ("solver", "method"))
         if not comm:
             return cls()
+        if model.accuracy:
+            return cls(warnings=(comm.go_on_alone("ranks do not share the steps of 'accuracy'"),))
         solver, asked, static = model.solver, model.requests, not model.is_eigenproblem
         needs_matrix = asked.condition_number or asked.critical_penalty or asked.matrix
         reason = why_alone(solver, None if static else model.eigen)

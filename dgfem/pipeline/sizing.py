@@ -1,10 +1,14 @@
 """How large a problem is, from its cell counts alone, and which device can take it."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
 
 from dgfem.errors import InputError
 from dgfem.fe.quadrature import cell_rule
 from dgfem.mesh.cell_types import CellType, lagrange_nodes
+from dgfem.mesh.mesh import Mesh
 from dgfem.model.model import Model
 from dgfem.physics.materials import has_pressure
 from hybridsolve.facade.backend import Backend, CpuBackend, byte_text, choose_backend
@@ -67,6 +71,24 @@ class Size:
         solver_bytes = 8 * (stored + continuous * cell_entries + vectors * length)
         host_bytes += 16 * count * length + model.requests.fields * FIELD_BYTES_PER_NODE * nodes
         return cls(cells, nodes, length, entries, solver_bytes, host_bytes, count)
+
+    @classmethod
+    def of_adapted(cls, mesh: Mesh, model: Model) -> "Size":
+        """The fields have the highest degree in all cells."""
+
+        def of_kind(cell_type: CellType, count: int, degree: int) -> "Size":
+            return cls.of(
+                {cell_type: count}, replace(model, discretization=replace(model.discretization, degree=degree))
+            )
+
+        kinds = list(zip(mesh.cell_types, np.bincount(mesh.type_index).tolist(), mesh.degrees, strict=True))
+        on_host = sum(of_kind(cell_type, count, max(mesh.degrees)).host_bytes for cell_type, count, _ in kinds)
+        return replace(reduce(cls.plus, (of_kind(*kind) for kind in kinds)), cells=len(mesh.cells), host_bytes=on_host)
+
+    def plus(self, other: "Size") -> "Size":
+        """Return the needs of two problems on one mesh."""
+        summed = ("nodes", "unknowns", "entries", "solver_bytes", "host_bytes")
+        return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in summed})
 
     @property
     def work(self) -> int:

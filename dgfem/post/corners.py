@@ -82,7 +82,7 @@ class Faces:
     """The faces at some vertices, and enough of their neighbours to tell a curve from a corner."""
 
     def __init__(self, problem: Problem, around: Array) -> None:
-        self._problem, self._mesh, self._around = problem, (mesh := problem.space.mesh), around
+        self._problem, self.mesh, self._around = problem, (mesh := problem.space.mesh), around
         self._normals: dict[int, Array] = {}
         # Refining a file's mesh splits its facets and keeps their kinks. A shape gets new vertices on its true arcs.
         self._split = 2**problem.model.mesh.splits
@@ -98,7 +98,7 @@ class Faces:
 
     def touching(self, vertices: Array) -> Array:
         """Return which faces have one of these vertices."""
-        marked = np.zeros(len(self._mesh.points), bool)
+        marked = np.zeros(len(self.mesh.points), bool)
         marked[vertices] = True
         return marked[self.vertices].any(axis=1)
 
@@ -118,7 +118,7 @@ class Faces:
 
     def junctions(self, corner: Corner, faces: list[int]) -> Iterator[Junction]:
         """Yield the fans at a corner. There are several only where parts touch without sharing a facet."""
-        opposite = self._mesh.opposite.ravel()
+        opposite = self.mesh.opposite.ravel()
         waiting = sorted(faces, key=lambda side: opposite[side] >= 0)
         while waiting:
             wedges, side = [], waiting[0]
@@ -135,11 +135,11 @@ class Faces:
             opening += _angle(-normals[0] @ normals[1])
             if last in faces:
                 return Wedge(first, last, opening)
-            side = int(self._mesh.opposite.ravel()[last])
+            side = int(self.mesh.opposite.ravel()[last])
 
     def _across_cell(self, corner: Corner, side: int) -> tuple[int, Array]:
         """Return the cell's other side at the corner, and the outward normals of both sides there."""
-        mesh = self._mesh
+        mesh = self.mesh
         cell, facet = divmod(side, mesh.sides_per_cell)
         local = tuple(map(mesh.cells[cell].tolist().index, corner))
         node, facets = _corner_in_cell(mesh.cell_types[mesh.type_index[cell]], local)
@@ -148,22 +148,22 @@ class Faces:
 
     def _cell_normals(self, cell: int) -> Array:
         if cell not in self._normals:
-            cell_type = self._mesh.cell_types[self._mesh.type_index[cell]]
+            cell_type = self.mesh.cell_types[self.mesh.type_index[cell]]
             self._normals[cell] = self._normals_of(cell_type, np.array([cell]))[0]
         return self._normals[cell]
 
     def _normals_of(self, cell_type: CellType, cells: Array) -> Array:
         """Return (cell, facet, node, axis) unit normals, which hold at the facet's own second-order nodes."""
-        jacobians = differentiate(_map_gradients(cell_type, self._mesh.order), self._mesh.nodes_of(cell_type, cells))
+        jacobians = differentiate(_map_gradients(cell_type, self.mesh.order), self.mesh.nodes_of(cell_type, cells))
         return unit(np.einsum("fk,cnka->cfna", cell_type.normals, adjugate(jacobians)))
 
     @cached_property
     def _facet_normals(self) -> Array:
         """The (face, node, axis) normals at the faces' second-order nodes."""
-        cells, facets = np.divmod(self.sides, self._mesh.sides_per_cell)
-        all_nodes = side_nodes(self._mesh, self.sides)[1]
-        normals = np.empty((*all_nodes.shape, self._mesh.dimension))
-        for cell_type, places in self._mesh.by_type(cells):
+        cells, facets = np.divmod(self.sides, self.mesh.sides_per_cell)
+        all_nodes = side_nodes(self.mesh, self.sides)[1]
+        normals = np.empty((*all_nodes.shape, self.mesh.dimension))
+        for cell_type, places in self.mesh.by_type(cells):
             rows, nodes = np.arange(len(places))[:, None], all_nodes[places]
             if cell_type is PYRAMID:  # its map has no single derivative at the apex
                 nodes = np.where(nodes == len(cell_type.corners) - 1, nodes[:, -1:], nodes)
@@ -177,7 +177,7 @@ class Faces:
         return near
 
     def _junction(self, corner: Corner, wedges: list[Wedge], closed: bool) -> Junction:
-        problem, mesh = self._problem, self._mesh
+        problem, mesh = self._problem, self.mesh
         rays = [wedges[0].first, *(wedge.last for wedge in wedges)]
         axes, conditions = self._axes(corner, rays[0]), {side: self._conditions_on(side) for side in rays}
         angles = self._without_faceting(corner, rays, np.cumsum([0, *(w.opening for w in wedges)]), axes, closed)
@@ -200,14 +200,14 @@ class Faces:
 
     def _is_on_axis(self, side: int) -> bool:
         space = self._problem.space
-        return space.revolved and self._mesh.points[self._vertices_of(side), 0].max() <= space.axis_width
+        return space.revolved and self.mesh.points[self._vertices_of(side), 0].max() <= space.axis_width
 
     def _vertices_of(self, face: int) -> Array:
         return self.vertices[np.searchsorted(self.sides, face)]
 
     def _axes(self, corner: Corner, face: int) -> Array:
         """Return the directions along a face away from the corner, into its cell, and along the edge in 3D."""
-        points = self._mesh.points
+        points = self.mesh.points
         inward = -self.normal(corner, face)
         edge = unit(np.diff(points[list(corner)], axis=0))
         along = np.cross(inward, edge[0]) if len(edge) else np.array([inward[1], -inward[0]])
@@ -245,7 +245,7 @@ class Faces:
         """
         own = self._facet_normals[np.searchsorted(self.sides, face)]
         bend = _angle(own @ own.T).max() * self._split
-        if self._mesh.order == 2 and bend > FLAT:
+        if self.mesh.order == 2 and bend > FLAT:
             return float(FLAT + CURVED_FACETING * bend)
         near = self._within(self._split, self._vertices_of(face))
         normals = self._facet_normals[near, -1]

@@ -27,11 +27,11 @@ class Gauges:
         probes = locate_probes(space.mesh, model.probes)
         if model.problem != "elasticity":
             return cls(probes)
-        peaks = {name: _rows(space, place) for name, place in model.peaks.items()}
+        peaks = {name: peak_rows(space.uniform, place) for name, place in model.peaks.items()}
         return cls(probes, peaks, locate_paths(space.mesh, model.paths))
 
 
-def _rows(space: Space, place: Selection) -> Array:
+def peak_rows(space: Space, place: Selection) -> Array:
     mesh, offsets = space.mesh, node_offsets(space)
     ranks = np.empty(len(mesh.cells), np.int64)
     ranks[mesh.given_order] = np.arange(len(ranks))

@@ -116,7 +116,7 @@ class Grid(ABC):
     """Fields on a `Layout`. An array is computed when it is first read, and only its copy on the host is kept."""
 
     def __init__(self, space: Space, materials: Array, device: Device, error: Array | None = None) -> None:
-        self._space, self._materials, self._device = space, materials, device
+        self._space, self._materials, self._device = space.uniform, materials, device
         self.error = error
         """Each cell's part of a static solution's `error_estimate`, which is the root of their sum of squares."""
 

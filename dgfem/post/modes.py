@@ -35,7 +35,11 @@ class ModeShapes:
         """Return the (mode, component) mean over the cells that touch a point; (mode,) for a scalar field."""
         samples = []
         for cell_type, cell, reference in location:
-            values = lagrange_basis(cell_type, self._space.degree, reference[None])[0][0]
+            if self._space.conforming:
+                weights = self._space.sampling(np.array([cell]), reference[None])
+                samples.append(self._nodal[weights.indices].T @ weights.data)
+                continue
+            values = lagrange_basis(cell_type, self._space.degree_of(cell), reference[None])[0][0]
             samples.append(self._nodal[self._space.nodes_of(np.array([cell]))[0, : len(values)]].T @ values)
         mean = np.mean(samples, axis=0)
         return mean[:, 0] if self._space.scalar else mean
@@ -61,7 +65,7 @@ class ModeFields(Grid):
 
     def __init__(self, space: Space, nodal: Array, materials: Array, device: Device) -> None:
         super().__init__(space, materials, device)
-        self._nodal = nodal
+        self._own_space, self._nodal = space, nodal
 
     @cached_property
     def modes(self) -> Array:
@@ -73,10 +77,10 @@ class ModeFields(Grid):
         return modes
 
     def _sources(self, layout: Layout) -> dict[str, Source]:
-        space, nodes = self._space, layout.nodes
+        space, nodes = self._own_space, layout.nodes
 
         def mode(index: int) -> Array:
-            parts = nodes.parts({"u": Nodal(space, nodes.backend.upload(self._nodal[:, :, index]))})
+            parts = nodes.parts({"u": Nodal.of(nodes.backend, space, self._nodal[:, :, index])})
             return layout.drawn(nodes.evaluate(_value, 1 if space.scalar else 3, parts))
 
         shape = () if space.scalar else (3,)

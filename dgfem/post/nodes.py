@@ -125,7 +125,7 @@ class CellNodes:
         groups = space.cell_nodes.take(order, axis=0).ravel()
         groups = groups[groups >= 0] if space.is_ragged else groups
         if self.materials.min() < self.materials.max():
-            groups = parted_by_material(groups, self.materials[order].repeat(np.diff(self.offsets)), space.node_count)
+            groups = parted_by_material(groups, self.materials[order].repeat(np.diff(self.offsets)), space.shared_count)
         return groups
 
     @cached_property

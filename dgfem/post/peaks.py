@@ -44,6 +44,17 @@ class Peaks:
         kind = peak.singularity
         return NamedPeak(peak.von_mises, tresca(download(self._stress[row])), peak.at, kind is not None, kind)
 
+    def cell_of(self, rows: Array) -> int:
+        """Return the cell that has the largest stress among these rows."""
+        place = np.searchsorted(self._offsets, rows[self._von_mises[rows].argmax()], side="right") - 1
+        return int(self._problem.space.mesh.given_order[place])
+
+    def by_cell(self) -> Array:
+        """Return the largest of each of the mesh's own cells."""
+        largest = np.empty(len(self._offsets) - 1)
+        largest[self._problem.space.mesh.given_order] = np.maximum.reduceat(self._von_mises, self._offsets[:-1])
+        return largest
+
     def least_safety(self) -> tuple[float, Peak] | None:
         """Return the least yield strength over von Mises stress, if a material that has one is stressed."""
         strengths = np.array([material.yield_strength or np.inf for material in self._problem.model.materials])

@@ -3,14 +3,15 @@
 It does if a cell at the peak touches a place that allows such a stress, and the solution is not smooth around there.
 """
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from dgfem.errors import InputError
-from dgfem.mesh.cell_types import Array, basis_at_nodes
+from dgfem.mesh.cell_types import Array, basis_at_nodes, lagrange_basis
 from dgfem.mesh.mesh import Mesh
 from dgfem.model.expression import evaluate
 from dgfem.physics.dirichlet import DirichletCondition
@@ -62,7 +63,7 @@ class Peak:
 
 def peak_at(problem: Problem, loads: Loads, field: Displacement, von_mises: Array, row: int, reactions: Array) -> Peak:
     """`von_mises` is over `CellNodes`, and `reactions` are the supports' resultants, per unit thickness."""
-    mesh, offsets = problem.space.mesh, node_offsets(problem.space)
+    mesh, offsets = problem.space.mesh, node_offsets(field.space)
     cell = mesh.given_order[place := np.searchsorted(offsets, row, side="right") - 1]
     cell_type = mesh.cell_types[mesh.type_index[cell]]
     shares = basis_at_nodes(cell_type, mesh.order, problem.space.degree)[0][row - offsets[place]]
@@ -94,7 +95,7 @@ class Surroundings:
 
     def __init__(self, problem: Problem, field: Displacement, cells: Array, point: Array) -> None:
         self._problem, self._field, self._point, self._mesh = problem, field, point, (mesh := problem.space.mesh)
-        self._vertices = np.setdiff1d(mesh.cells[cells], [-1])
+        self._cells, self._vertices = cells, np.setdiff1d(mesh.cells[cells], [-1])
         self._size = float(np.sort(np.linalg.norm(mesh.points[self._vertices] - point, axis=1))[1])
         self._is_smooth, self._stress, self._strain = self._sample(_cells_at(mesh, self._vertices))
 
@@ -111,7 +112,9 @@ class Surroundings:
             return "motion_jump"
         if self._mesh.seams and (edge := tie_edge_kind(self._problem, self._vertices)):
             return edge
-        corners, points, flat = self._faces.corners(), self._mesh.points, []
+        corners, points, flat = self._faces.corners(), self._faces.mesh.points, []
+        if self._mesh.nesting:
+            corners = {ends: own for ends, own in corners.items() if any(span <= set(ends) for span in self._spans)}
         for corner in sorted(corners, key=lambda ends: np.linalg.norm(points[list(ends)].mean(axis=0) - self._point)):
             for junction in self._faces.junctions(corner, corners[corner]):
                 if self._conditions_differ(corner, junction):
@@ -124,7 +127,22 @@ class Surroundings:
 
     @cached_property
     def _faces(self) -> Faces:
-        return Faces(self._problem, self._vertices)
+        """An adapted mesh has the corners of its root, where no facet hangs."""
+        if not self._mesh.nesting:
+            return Faces(self._problem, self._vertices)
+        return Faces(_on_root(self._problem), np.array(sorted(set().union(*self._spans)), int))
+
+    @cached_property
+    def _spans(self) -> list[set[int]]:
+        """The root's vertices, and in 3D its edges, that the cells' vertices lie on."""
+        nesting, spans = self._mesh.nesting, []
+        assert nesting
+        for cell in self._cells:
+            root, count = nesting.cells[cell], np.count_nonzero(self._mesh.cells[cell] >= 0)
+            cell_type = nesting.root.cell_types[nesting.root.type_index[root]]
+            for shares in lagrange_basis(cell_type, 1, nesting.places[cell, :count])[0]:
+                spans.append(set(nesting.root.cells[root, np.flatnonzero(shares)].tolist()))
+        return [span for span in spans if len(span) < self._mesh.dimension]
 
     def _sample(self, cells: Array) -> tuple[bool, float, float]:
         """Return whether the stress is smooth at these cells' vertices, and the sizes of stress and strain there."""
@@ -167,8 +185,8 @@ class Surroundings:
         """Return whether the expression that a support prescribes has a step along an edge of its facets here."""
         if not isinstance(condition.value, str):
             return False
-        faces = self._faces
-        rings = faces.vertices[faces.touching(self._vertices) & np.isin(faces.sides, condition.places.sides)]
+        rings = self._mesh.side_corners(condition.places.sides)
+        rings = rings[np.isin(rings, self._vertices).any(axis=1)]
         starts, ends = (self._mesh.points[ends.ravel()] for ends in (rings, np.roll(rings, 1, axis=1)))
         values = _prescribed(condition, np.linspace(starts, ends, SAMPLES))
         return bool(np.abs(np.diff(values, axis=0)).max(initial=0) > NOTABLE * self._strain * self._size)
@@ -178,7 +196,7 @@ class Surroundings:
         conditions = [(each, side) for side, on_ray in junction.conditions.items() for each in on_ray]
         if all(each.value == 0 for each, _ in conditions):
             return False
-        point = self._mesh.points[list(corner)].mean(axis=0)
+        point = self._faces.mesh.points[list(corner)].mean(axis=0)
         directions = np.array([each.directions(point, self._faces.normal(corner, side)) for each, side in conditions])
         values = np.array([_prescribed(each, point[None])[0] for each, _ in conditions])
         misfit = directions @ np.linalg.pinv(directions, rtol=FLAT) @ values - values
@@ -186,14 +204,30 @@ class Surroundings:
 
     def _shear_jumps(self, loads: Loads, flat: list[tuple[Corner, list[int]]]) -> bool:
         """Return whether a shear load starts at a corner within a flat surface. The stress then grows as log r."""
-        sides = np.array([(faces[0], faces[-1]) for _, faces in flat]).ravel()
-        points = np.repeat([self._mesh.points[list(corner)].mean(axis=0) for corner, _ in flat], 2, axis=0)
+        mesh, sides = self._faces.mesh, np.array([(faces[0], faces[-1]) for _, faces in flat]).ravel()
+        points = np.repeat([mesh.points[list(corner)].mean(axis=0) for corner, _ in flat], 2, axis=0)
         normals = np.repeat([self._faces.normal(corner, faces[0]) for corner, faces in flat], 2, axis=0)
-        inside = points + INWARD * (self._mesh.points[self._mesh.side_corners(sides)].mean(axis=1) - points)
+        inside = points + INWARD * (mesh.points[mesh.side_corners(sides)].mean(axis=1) - points)
+        if nesting := self._mesh.nesting:
+            sides = (nesting.sides.ravel() == sides[:, None]).argmax(axis=1)
         tractions = loads.tractions(sides, inside[:, None], normals[:, None])[:, 0]
         jumps, normals = tractions[::2] - tractions[1::2], normals[::2]
         shears = jumps - normals * np.vecdot(jumps, normals)[:, None]
         return bool(np.abs(shears).max() > NOTABLE * self._stress)
+
+
+def _on_root(problem: Problem) -> Problem:
+    """Return as much of an adapted problem on its root as `Faces` reads."""
+    nesting, supports = problem.space.mesh.nesting, copy(problem.supports)
+    assert nesting
+    index = np.empty(len(nesting.root.cells), np.int32)
+    index[nesting.cells] = problem.materials.index
+    supports.dirichlet = [
+        replace(own, places=replace(own.places, sides=np.unique(nesting.sides.ravel()[own.places.sides])))
+        for own in supports.dirichlet
+    ]
+    space, materials = replace(problem.space, mesh=nesting.root), replace(problem.materials, index=index)
+    return replace(problem, space=space, materials=materials, supports=supports)
 
 
 def _prescribed(condition: DirichletCondition, points: Array) -> Array:

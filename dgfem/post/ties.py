@@ -50,7 +50,7 @@ def carried_by_ties(
     space, upload, count = problem.space, form.mesh.backend.upload, len(problem.space.mesh.seams)
     known = {
         name: {
-            "u": Nodal(space, upload(problem.displacement(x))),
+            "u": Nodal.of(form.mesh.backend, space, problem.displacement(x)),
             "pressure": pressure and Nodal(pressure.space, upload(pressure.nodal)),
         }
         for name, (x, pressure) in solutions.items()

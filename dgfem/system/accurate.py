@@ -5,6 +5,8 @@ slender body, those false springs rival the true stiffness. But their force is k
 local rigid motion, in twice the working precision. Less that force, only the strain's own rounding errors are left.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from dgfem.fe.pointwise import Nodal
@@ -28,16 +30,16 @@ class AccurateStiffness:
         self._matrix, self._zero = system.unsupported_matrix(), system.backend.zeros(system.matrix.shape[0])
         # However stiff a spring is, its rounding only moves its far end by a unit in the last place.
         rounded = self._matrix if system.problem.springs() else base_of(system.matrix)
-        self._row_sums = space.by_cell(download(rounded.row_sums))
+        self._row_sums = np.abs(space.by_cell(download(rounded.row_sums)))
 
         points = space.node_points() - space.bounds.mean(axis=0)
         modes = strain_free_motions(space, points)
         self._false_forces = np.stack([self._product(mode.ravel()) for mode in np.moveaxis(modes, 2, 0)], axis=2)
 
-        real = (space.cell_nodes >= 0)[..., None]
-        centres = points[space.cell_nodes].mean(axis=1, where=real)
-        local = strain_free_motions(space, points[space.cell_nodes] - centres[:, None]) * real[..., None]
-        self._local_modes = local = local.reshape(len(centres), space.block_order, -1)
+        real, nodes = (space.uniform.cell_nodes >= 0)[..., None], replace(space, scalar=False).by_cell(points)
+        centres = nodes.mean(axis=1, where=real)
+        local = strain_free_motions(space, nodes - centres[:, None]) * real[..., None]
+        self._local_modes = local = local.reshape(len(centres), space.uniform.block_order, -1)
         self._fit = np.linalg.solve(local.mT @ local, local.mT)
         self._turns = strain_free_motions(space, centres)[..., space.components :]
 
@@ -54,17 +56,17 @@ class AccurateStiffness:
         if self._turns.size:  # from each cell's centre to the body's
             motions[:, : space.components] -= np.einsum("cam,cm->ca", self._turns, motions[:, space.components :])
         nodal = self._product(displacement) - np.einsum("nam,nm->na", self._false_forces, motions[space.holders])
-        form, u = self._system.form, Nodal(space, self._system.backend.upload(displacement))
+        form, u = self._system.form, Nodal.of(self._system.backend, space, displacement)
         prescribed = prescribed or [np.zeros(held.prescribed.shape) for held in form.weakly_held]
         if terms := [term.given(u=u) for term in (*form.held_at(prescribed), *form.preload)]:
             nodal += download(self._system.vector(terms)).reshape(nodal.shape)
-        exerted = form.exerted(u.values, prescribed)
+        exerted = form.exerted(displacement, prescribed)
         if floating := self._system.floating:
             exerted = floating.released(exerted, free_motions := floating.motions(exerted))
             nodal += floating.nodal_forces(free_motions)
         if not (pressures := self._system.pressures):
             return nodal, exerted, np.empty(0)
-        multipliers = pressures.multipliers(u.values, imposed)
+        multipliers = pressures.multipliers(displacement, imposed)
         return (
             nodal + pressures.forces(multipliers),
             pressures.with_exerted(exerted, multipliers),

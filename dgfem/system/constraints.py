@@ -48,7 +48,7 @@ class NodeConstraints:
     """The held `nodes`, with (node, d, d) projectors on their `free` directions and their (node, d) `values`."""
 
     def __init__(self, space: Space, conditions: list[DirichletCondition]) -> None:
-        self._rows = rows = node_rows(space, conditions, space.nodes_of)
+        self._rows = rows = node_rows(space, conditions, space.nodes_of, bool(space.conforming))
         self.nodes, self._place = np.unique(rows.nodes, return_inverse=True)
         gram = _sum_by(self._place, rows.directions[:, :, None] * rows.directions[:, None, :])
         self._dual = np.linalg.pinv(gram, rtol=PARALLEL, hermitian=True)
@@ -77,13 +77,15 @@ class NodeConstraints:
         return field
 
 
-def node_rows(space: Space, conditions: list[DirichletCondition], number: Callable[[Array], Array]) -> Rows:
+def node_rows(
+    space: Space, conditions: list[DirichletCondition], number: Callable[[Array], Array], independent: bool = False
+) -> Rows:
     """Return the conditions at the space's nodes, which `number` gives as (cell, node) for any cells."""
     along_axes, along_normals = [], []
     for condition in conditions:
         if not (parts := [*_side_rows(space, condition, number), *_edge_and_vertex_rows(space, condition, number)]):
             continue
-        rows = Rows.join(parts)
+        rows = _at_independent_nodes(space, condition, Rows.join(parts)) if independent else Rows.join(parts)
         if condition.is_normal:
             along_normals.append(rows)
         else:
@@ -91,14 +93,32 @@ def node_rows(space: Space, conditions: list[DirichletCondition], number: Callab
     return Rows.join(along_axes + (list(_merge_normals(Rows.join(along_normals))) if along_normals else []))
 
 
+def _at_independent_nodes(space: Space, condition: DirichletCondition, rows: Rows) -> Rows:
+    """Hold the nodes that the rows' own are interpolated from. Their normals count only where a node has none."""
+    assert space.conforming
+    weights = space.conforming.interpolation[rows.nodes].tocoo()
+    order = np.argsort(np.abs(weights.data - 1), kind="stable")
+    rows, nodes, shares = (
+        rows.take(weights.row[order]),
+        weights.col[order].astype(np.int64),
+        np.abs(weights.data[order]),
+    )
+    points, normals = (
+        space.node_points(nodes),
+        rows.directions * np.where(np.isclose(shares, 1), 1, PARALLEL * shares)[:, None],
+    )
+    return Rows.of(condition, nodes, points, condition.directions(points, normals), rows.errors)
+
+
 def _side_rows(space: Space, condition: DirichletCondition, number: Callable[[Array], Array]) -> Iterator[Rows]:
     """Yield a row for each node of each side. A normal is as long as its facet is large."""
     mesh = space.mesh
     all_cells, facets = np.divmod(condition.places.sides, mesh.sides_per_cell)
     for cell_type, places in mesh.by_type(all_cells):
-        values, gradients = basis_at_nodes(cell_type, mesh.order, space.degree)
+        degree = space.degree_of(all_cells[places[0]])
+        values, gradients = basis_at_nodes(cell_type, mesh.order, degree)
         for facet in np.unique(facets[places]):
-            chosen, local = places[facets[places] == facet], np.unique(facet_nodes(cell_type, space.degree)[facet])
+            chosen, local = places[facets[places] == facet], np.unique(facet_nodes(cell_type, degree)[facet])
             cells, sides, errors = all_cells[chosen], condition.places.sides[chosen], 0.0
             geometry = mesh.nodes_of(cell_type, cells)
             points = interpolate(values[local], geometry)
@@ -128,17 +148,16 @@ def _edge_and_vertex_rows(
         np.union1d(condition.places.vertices, condition.places.edges),
     )
     for cell_type, places in mesh.by_type(touching):
-        cells, reference = touching[places], lagrange_nodes(cell_type, space.degree)
+        cells, degree = touching[places], space.degree_of(touching[places[0]])
+        reference = lagrange_nodes(cell_type, degree)
         held = inner[cells, : len(reference)]
-        for node, blend in enumerate(basis_at_nodes(cell_type, 1, space.degree)[0]):
+        for node, blend in enumerate(basis_at_nodes(cell_type, 1, degree)[0]):
             ends = np.sort(mesh.cells[cells[:, None], np.flatnonzero(blend > PARALLEL)], axis=1)
             if ends.shape[1] == 1:
                 held[:, node] |= np.isin(ends[:, 0], ends_held)
             elif ends.shape[1] == 2:
                 held[:, node] |= np.isin(ends @ weights, condition.places.edges @ weights)
-        points = interpolate(basis_at_nodes(cell_type, mesh.order, space.degree)[0], mesh.nodes_of(cell_type, cells))[
-            held
-        ]
+        points = interpolate(basis_at_nodes(cell_type, mesh.order, degree)[0], mesh.nodes_of(cell_type, cells))[held]
         yield Rows.of(condition, number(cells)[:, : len(reference)][held], points, condition.directions(points, points))
 
 

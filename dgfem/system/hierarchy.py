@@ -1,4 +1,4 @@
-"""The coarse spaces of a stiffness matrix: the continuous space of its degree, and then that of degree 1.
+"""The coarse spaces of a stiffness matrix: the continuous space of its degree, and then those of half the degree.
 
 Antonietti, Sarti, Verani and Zikatanov, "A uniform additive Schwarz preconditioner for high-order discontinuous
 Galerkin approximations of elliptic problems", 2017.
@@ -59,12 +59,12 @@ class Hierarchy:
             matrix = free.constrain(embedding.summed(matrix))
             spaces.append(CoarseSpace(finer.constrain(embedding.matrix(), free), matrix, _sweeps(space.mesh)))
         del self.conforming
-        if space.degree > 1:
-            linear = replace(space, degree=1)
-            finer, free = free, FreeDirections(backend, linear, self._problem.constraints(linear))
-            prolongation = finer.constrain(raise_degree(backend, linear, space), free)
-            coarse = prolongation.transposed() @ (matrix @ prolongation)
-            spaces.append(CoarseSpace(prolongation, free.constrain(coarse)))
+        while space.degree > 1:
+            higher, space = space, replace(space, degree=space.degree // 2)
+            finer, free = free, FreeDirections(backend, space, self._problem.constraints(space))
+            prolongation = finer.constrain(raise_degree(backend, space, higher), free)
+            matrix = free.constrain(prolongation.transposed() @ (matrix @ prolongation))
+            spaces.append(CoarseSpace(prolongation, matrix))
         return spaces, free_rigid_motions(free)
 
 

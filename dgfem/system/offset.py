@@ -52,7 +52,7 @@ class RigidOffset:
         """Fit what is held at the vertices. Return None if the supports mostly strain the body."""
         bodies, components = separate_bodies(linear), linear.components
         owners = bodies[linear.holders[held.nodes]] if bodies.any() else np.zeros(len(held.nodes), int)
-        points = linear.mesh.points[held.nodes]
+        points = linear.node_points(held.nodes)
         translations, centres = np.zeros((2, bodies.max() + 1, components))
         motions = np.zeros((len(centres), strain_free_motions(linear, points[:1]).shape[-1]))
         for body in np.unique(owners[held.values.any(axis=1)]):
@@ -120,5 +120,7 @@ def separate_bodies(linear: Space) -> Array:
     if not mesh.part.any():
         return mesh.part
     real = mesh.cells >= 0
-    links = np.broadcast_to(mesh.part[:, None], real.shape)[real], mesh.part[linear.holders[mesh.cells[real]]]
+    parts, at_vertices = np.broadcast_to(mesh.part[:, None], real.shape)[real], np.empty(len(mesh.points), int)
+    at_vertices[mesh.cells[real]] = parts
+    links = parts, at_vertices[mesh.cells[real]]
     return components(np.c_[np.array(links), mesh.part[tied_cells(mesh)]], mesh.part.max() + 1)[mesh.part]

@@ -30,7 +30,7 @@ def softening_terms(system: System, name: str, x: Array, pressure: Field | None)
     assert isinstance(problem, Problem)
     space, heating, displacement = problem.space, problem.loads[name].heating, problem.displacement(x)
     known = {
-        "displacement": Nodal(space, system.backend.upload(displacement)),
+        "displacement": Nodal.of(system.backend, space, displacement),
         "pressure": pressure and Nodal(pressure.space, system.backend.upload(pressure.nodal)),
         "completion": form.per_material(problem.materials.completion),
         "free_strain": thermal_strain if heating else _no_strain,

@@ -10,6 +10,7 @@ from dgfem.fe.field import Field
 from dgfem.fe.space import Space
 from dgfem.fe.transfer import cell_matrix, cell_vector, coupled_matrix, dense_blocks
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.hanging import hanging_cells
 from dgfem.mesh.seams import tied_cells
 from dgfem.physics.loads import EXTRA_DEGREE
 from dgfem.physics.materials import Materials, Medium
@@ -36,7 +37,9 @@ class Pressures:
         coupled = np.full((len(mesh.cells), 1 + mesh.sides_per_cell), -1, np.int32)
         coupled[cells] = np.c_[cells, mesh.opposite[cells] // mesh.sides_per_cell]
         pattern = Pattern.from_table(self.backend, self.backend.upload(coupled), len(mesh.cells))
-        tied, partners = tied_cells(mesh)  # the scaling drops the rows of cells without a pressure
+        tied, partners = np.c_[
+            tied_cells(mesh), hanging_cells(mesh)
+        ]  # the scaling drops the rows of cells without a pressure
         pattern = pattern.with_entries(np.r_[tied, tied], np.r_[tied, partners])
         self.constraints = self._scaling @ coupled_matrix(pattern, space, self.form.growth_terms(), displacements)
         self._ratios = (moduli / materials.moduli[materials.index[cells]]).repeat(exists.sum(axis=1))
@@ -79,7 +82,7 @@ class Pressures:
     def field(self, multipliers: Array) -> Field:
         """Return the pressure, which is 0 in the cells of other materials."""
         space = self.form.space
-        return Field(space, space.by_cell(download(self._pressure(self.backend.upload(multipliers)))))
+        return Field(space.uniform, space.by_cell(download(self._pressure(self.backend.upload(multipliers)))))
 
     def _pressure(self, multipliers: Array) -> Array:
         return self._unscaling.apply(multipliers, self.backend.empty(self._unscaling.shape[0]))

@@ -52,7 +52,11 @@ class Body:
     def with_medium(model: Model, mesh: Mesh, materials: Medium) -> "Body":
         choice = model.discretization
         space = Space(
-            mesh, choice.degree, choice.method == "continuous", model.is_scalar, model.idealization == "axisymmetric"
+            mesh,
+            max(mesh.degrees, default=choice.degree),
+            choice.method == "continuous",
+            model.is_scalar,
+            model.idealization == "axisymmetric",
         )
         if space.revolved and (inner := mesh.geometry[..., 0].min()) < -space.axis_width:
             raise InputError(f"x is the radius, and the mesh reaches x = {inner:g}; keep it at x >= 0", ("model",))

@@ -32,6 +32,8 @@ def _tied_rows(space: Space) -> Array | None:
     if not space.mesh.seams:
         return None
     cells = np.unique(tied_cells(space.mesh))
+    if space.conforming:
+        return np.unique(space.conforming.interpolation[np.setdiff1d(space.nodes_of(cells), [-1])].indices)
     return np.setdiff1d(space.nodes_of(cells), [-1]) if space.continuous or space.is_ragged else cells
 
 

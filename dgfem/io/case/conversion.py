@@ -11,7 +11,7 @@ from dgfem.io.case.model import Case
 from dgfem.io.case.values import Section
 from dgfem.model.conditions import Condition, Selection, Tie
 from dgfem.model.materials import Anisotropic, Isotropic, Material, Orthotropic
-from dgfem.model.model import Discretization, Heat, MeshHistory, Model, Requests
+from dgfem.model.model import Accuracy, Discretization, Heat, MeshHistory, Model, Requests
 
 
 def model_of(case: Case) -> Model:
@@ -35,6 +35,7 @@ def model_of(case: Case) -> Model:
         masses=_conditions(case.masses or [], "masses"),
         inertia_relief=bool(case.inertia_relief),
         prestress=case.prestress,
+        accuracy=_accuracy(case),
         exact=case.exact.displacement if case.exact else None,
         solver=solver.settings,
         eigen=case.eigen.settings,
@@ -52,6 +53,12 @@ def _conditions(entries: Sequence[Support | Load | Mass | HeatCondition], *key: 
         value = keys.pop(entry.kind, {} if keys.get("rigid") else {"x": 0.0})  # the latter is for laplace_eigen
         conditions.append(Condition(entry.kind, value, key=(*key, index), **keys))
     return conditions
+
+
+def _accuracy(case: Case) -> Accuracy | None:
+    if not (own := case.accuracy):
+        return None
+    return Accuracy(own.tolerance, own.of or "", own.refine, None if own.max_unknowns == "auto" else own.max_unknowns)
 
 
 def _ties(case: Case) -> list[Tie]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, model_validator
 
 from dgfem.errors import InputError, suggest
+from dgfem.io.case.accuracy import Accuracy
 from dgfem.io.case.conditions import Load, Mass, Support
 from dgfem.io.case.gauges import PeakPlace, StressPath
 from dgfem.io.case.heat import Heat
@@ -145,6 +146,8 @@ class Case(Section, ProblemTraits):
     """Named lines whose membrane and bending stress are reported."""
     exact: Exact | None = None
     """A known solution, for error norms."""
+    accuracy: Accuracy | None = None
+    """Refines the mesh where that is needed, until one result is as accurate as asked."""
     solver: SolverChoice = SolverChoice()
     """The linear solver, or an eigenproblem's factor or preconditioner."""
     eigen: ModeChoice = ModeChoice()
@@ -202,6 +205,25 @@ class Case(Section, ProblemTraits):
                     raise InputError(f"there are only {self.eigen.count} modes; raise eigen.count", key)
             elif name not in known:
                 raise InputError(f"this case has no array '{name}'; {suggest(name, known)}", key)
+        return self
+
+    @model_validator(mode="after")
+    def _can_adapt(self) -> Self:
+        if not self.accuracy:
+            return self
+        known = ["eigenvalues"] if self.is_eigenproblem else ["energy", *(f"probes.{name}" for name in self.probes)]
+        known += [f"peaks.{name}" for name in self.peaks or {}] * (self.problem == "elasticity")
+        if (of := self.accuracy.of or known[0]) not in known:
+            raise InputError(
+                f"this case has no result '{of}'; {suggest(of, known, most=len(known))}", ("accuracy", "of")
+            )
+        if self.discretization.penalty != "auto":
+            message = "a fixed penalty turns unstable as 'accuracy' refines the cells; use auto, with 'penalty_factor'"
+            raise InputError(message, ("discretization", "penalty"))
+        if self.discretization.degree == 1 and self.accuracy.refine == "hp":
+            message = "'accuracy' raises degrees from 2 or 3; remove this, or keep degree 1 with 'accuracy.refine: h'"
+            raise InputError(message, ("discretization", "degree"))
+        object.__setattr__(self, "accuracy", self.accuracy.model_copy(update={"of": of}))
         return self
 
     @model_validator(mode="after")

@@ -9,12 +9,10 @@ from pydantic.fields import FieldInfo
 from dgfem.errors import suggest
 
 _STEADY = "conduction is steady and linear, so it needs only 'conductivity'"
-_BY_REFINING = "compare refinements with: dgfem study CASE --vary mesh.refine=0,1,2"
 
 UNSUPPORTED = {
     "Case": {
         "contact": "faces that never part are joined by 'ties', bonded or sliding",
-        "accuracy": _BY_REFINING,
     },
     "MeshPart": {
         "curve": "curve all parts together with mesh.curve",
@@ -50,6 +48,7 @@ OTHER_NAMES = {
     "moment": "torque couple",
     "spin": "centrifugal",
     "speed": "omega",
+    "accuracy": "adapt adaptive adaptivity adaptation",
     "degree": "order",
     "problem": "analysis",
     "file": "path",

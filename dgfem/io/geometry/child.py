@@ -3,6 +3,7 @@
 In its working folder it reads `task.json` and writes `answer.json`. A task with `sizes` also gets `mesh.msh`.
 """
 
+import base64
 import json
 from collections import Counter
 from contextlib import suppress
@@ -19,7 +20,7 @@ GROWTH = 0.5
 """Away from small cells, the size grows by about this share of the distance."""
 TANGLED = 0.1
 CANDIDATES = 100
-TRIANGLE = 2
+TRIANGLE, CURVED_TRIANGLE = 2, 9
 
 
 def load(file: str, kind: str) -> dict[str, int]:
@@ -106,7 +107,7 @@ def survey() -> dict[str, Any]:
     }
 
 
-def mesh(sizes: list[float], options: dict[str, float], untangle: bool) -> dict[str, Any]:
+def mesh(sizes: list[float], options: dict[str, float], untangle: bool, sampling: int) -> dict[str, Any]:
     for name, value in options.items():
         gmsh.option.setNumber(name, value)
     fields = model.mesh.field
@@ -133,7 +134,33 @@ def mesh(sizes: list[float], options: dict[str, float], untangle: bool) -> dict[
         for number, tag in enumerate(_tags(dimension), 1):
             model.addPhysicalGroup(dimension, [tag], number, f"{word}{number}")
     gmsh.write("mesh.msh")
+    if sampling:
+        samples = base64.encodebytes(_surface_samples(sampling).astype("<f8").tobytes())
+        with Path("mesh.msh").open("ab") as file:
+            file.write(b"$SurfaceSamples\n" + samples + b"$EndSurfaceSamples\n")
     return {"points": points}
+
+
+def _surface_samples(degree: int) -> Any:
+    """Return the curved facets' nodes of this degree, each with its nearest point of the face or of the face's edge."""
+    lattice = np.array([(degree - i - j, i, j) for i in range(degree + 1) for j in range(degree + 1 - i)]) / degree
+    lattice = lattice[(2 * lattice % 1).any(axis=1)]
+    basis = np.hstack([lattice * (2 * lattice - 1), 4 * lattice * np.roll(lattice, -1, axis=1)])
+    edges, found = np.where(lattice.all(axis=1), -1, (lattice.argmin(axis=1) + 1) % 3), [np.empty((0, 2, 3))]
+    for face in (tag for tag in _tags(2) if model.getType(2, tag) != "Plane"):
+        tags, nodes, _ = model.mesh.getNodesByElementType(CURVED_TRIANGLE, face, returnParametricCoord=False)
+        points, middles = basis @ nodes.reshape(-1, 6, 3), np.where(edges < 0, 0, tags.reshape(-1, 6)[:, 3 + edges])
+        is_first = np.zeros(middles.shape, bool)  # two facets share an edge
+        is_first[:, edges < 0] = True
+        facets, sides = np.divmod(np.unique(tags.reshape(-1, 6)[:, 3:], return_index=True)[1], 3)
+        np.logical_or.at(is_first, facets, sides[:, None] == edges)
+        for dimension, tag in [*((1, curve) for curve in _boundary(2, [face])), (2, face)]:
+            own = is_first & (np.isin(middles, model.mesh.getNodes(1, tag)[0]) if dimension == 1 else True)
+            is_first &= ~own
+            with suppress(Exception):  # without samples, a surface is recovered from the mesh's own nodes
+                nearest = model.getClosestPoint(dimension, tag, points[own].ravel())[0]
+                found.append(np.stack([points[own], np.reshape(nearest, (-1, 3))], axis=1))
+    return np.concatenate(found)
 
 
 def _point_on(face: int) -> list[float]:
@@ -152,7 +179,9 @@ def main() -> None:
     gmsh.option.setNumber("General.Terminal", 0)
     try:
         answer: dict[str, Any] = load(task["file"], task["kind"])
-        answer |= mesh(task["sizes"], task["options"], task["untangle"]) if "sizes" in task else survey()
+        answer |= (
+            mesh(task["sizes"], task["options"], task["untangle"], task["sampling"]) if "sizes" in task else survey()
+        )
     except Exception as error:  # Gmsh raises no other class
         answer = {"error": str(error)}
     Path("answer.json").write_text(json.dumps(answer))

@@ -19,6 +19,7 @@ from dgfem.io.meshes.mending import mended
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.checking import check_mesh
 from dgfem.mesh.mesh import RawMesh
+from dgfem.mesh.surface.true_shape import SHAPE_DEGREE
 from dgfem.mesh.topology import components
 
 READING_SECONDS, MESHING_SECONDS, CELLS_PER_SECOND = 30, 120, 2000
@@ -91,14 +92,17 @@ def geometry_kind(path: Path) -> str | None:
     return None
 
 
-def mesh_geometry(path: Path, size: float | None = None) -> Geometry:
-    """An `InputError` gives the cause, and leaves it to the caller to name the file."""
-    return _meshed(path.absolute(), size, path.read_bytes())
+def mesh_geometry(path: Path, size: float | None = None, adapts: bool = False) -> Geometry:
+    """A mesh that `adapts` also gets samples of the curved faces, to put new nodes on.
+
+    An `InputError` gives the cause, and leaves it to the caller to name the file.
+    """
+    return _meshed(path.absolute(), size, adapts, path.read_bytes())
 
 
 @lru_cache(maxsize=4)  # for the runs of a study
-def _meshed(path: Path, size: float | None, content: bytes) -> Geometry:
-    task = {"file": str(path), "kind": (kind := geometry_kind(path) or "")}
+def _meshed(path: Path, size: float | None, adapts: bool, content: bytes) -> Geometry:
+    task = {"file": str(path), "kind": (kind := geometry_kind(path) or ""), "sampling": SHAPE_DEGREE * adapts}
     try:
         survey = ask_gmsh(task, READING_SECONDS + len(content) / 1e6)[0]
     except GmshFailure as failure:

@@ -22,7 +22,7 @@ def saved_names(source: MeshSource, folder: Path) -> dict[Key, str]:
     }
 
 
-def mesh_geometries(source: MeshSource, folder: Path) -> Geometries:
+def mesh_geometries(source: MeshSource, folder: Path, adapts: bool = False) -> Geometries:
     parts, keys, found = source.by_key, saved_names(source, folder), {}
     for key, part in parts.items():
         if key in keys and part.name is not None:
@@ -32,7 +32,7 @@ def mesh_geometries(source: MeshSource, folder: Path) -> Geometries:
             raise InputError(message, (*key, "size"))
     for key in keys:
         with naming_the_file(path := folder / (parts[key].file or ""), key):
-            found[key] = mesh_geometry(path, size if isinstance(size := parts[key].size, float) else None)
+            found[key] = mesh_geometry(path, size if isinstance(size := parts[key].size, float) else None, adapts)
     return found
 
 

@@ -69,6 +69,7 @@ class Listing:
     warnings: list[str] = field(default_factory=list)
     repeats_cells: bool = False
     """Whether the format itself lists a cell once for each of its groups."""
+    surface_samples: Array = ()
 
     @property
     def element_count(self) -> int:

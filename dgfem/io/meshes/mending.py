@@ -62,6 +62,7 @@ def mended(listing: Listing) -> RawMesh:
         other_groups=dict(listing.other_groups),
         between=between([elements for elements, _ in cells], len(listing.points)) if listing.node_sets else None,
         warnings=warnings,
+        surface_samples=listing.surface_samples if dimension == 3 else (),
     )
     members = np.empty(len(dimensions), np.int64)
     if (repeats := _add_cells(raw, cells, members)) and not listing.repeats_cells:

@@ -44,7 +44,7 @@ def _free_basis(system: Stiffness) -> Any:
     kept, directions = np.linalg.eigh(free.projectors[slanted])
     frames[free.nodes[slanted]] = directions * (kept > 0.5)[:, None, :]
     nodes = space.cell_nodes[space.mesh.given_order]
-    nodes = nodes[nodes >= 0]
+    nodes = space.conforming.interpolation[nodes[nodes >= 0]].indices if space.conforming else nodes[nodes >= 0]
     nodes = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
     columns = (nodes[:, None] * components + np.arange(components))[np.linalg.norm(frames[nodes], axis=1) > 0.5]
     basis = scipy.sparse.bsr_array((frames, np.arange(count), np.arange(count + 1))).tocsc()[:, columns]

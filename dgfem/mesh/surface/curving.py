@@ -44,7 +44,7 @@ def curved(mesh: Mesh, scale: float, straight_children: bool) -> Mesh:
     is_fixed[nodes[np.abs(bulges(mesh, sides, facet_normals(corners))).max(axis=1) > CURVED * sizes]] = True
     for cell_type, cells in mesh.by_type():
         is_fixed[numbers[cells, : len(cell_type.corners)]] = True
-    shifts = _shifts(surface, points, nodes)
+    shifts = shifts_onto(surface, points, nodes)
     is_fixed[nodes[np.linalg.norm(shifts[nodes], axis=2) > FARTHEST * sizes[:, None]]] = True
     shifts[is_fixed] = 0
     on_surface, shifts = np.isin(numbers, nodes), shifts[numbers]
@@ -57,7 +57,7 @@ def curved(mesh: Mesh, scale: float, straight_children: bool) -> Mesh:
     return untangled(mesh, np.flatnonzero(shifts.any(axis=(1, 2))), straight_children, is_refined=False)
 
 
-def _shifts(surface: Surface, points: Array, nodes: Array) -> Array:
+def shifts_onto(surface: Surface, points: Array, nodes: Array) -> Array:
     """Return the least move of each point that brings it onto the surfaces of all the sides that have it as a node.
 
     On a sharp edge that is where two surfaces meet. The last step puts it exactly on its planes.

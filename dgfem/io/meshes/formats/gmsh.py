@@ -22,7 +22,7 @@ def listing_of(content: bytes) -> Listing:
     file = parse(content)
     del content
     tags, points = map(np.concatenate, zip(*file.nodes, strict=True))
-    listing, start = Listing(points, tags, repeats_cells=True), 0
+    listing, start = Listing(points, tags, repeats_cells=True, surface_samples=file.surface_samples), 0
     file.nodes.clear()
     members: dict[tuple[int, int], list[Array]] = defaultdict(list)
     for block in file.elements:

@@ -3,6 +3,7 @@
 meshio is not used: it loses groups that overlap or share a number, and fails on files written with `Mesh.SaveAll`.
 """
 
+import base64
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -57,6 +58,8 @@ class GmshFile:
     nodes: list[tuple[Array, Array]] = field(default_factory=list)
     """Blocks of tags and coordinates. Like any section, $Nodes may be repeated."""
     elements: list[Elements] = field(default_factory=list)
+    surface_samples: Array = ()
+    """From dgfem's own section, which Gmsh skips."""
 
 
 class _Numbers:
@@ -149,6 +152,10 @@ def parse(content: bytes) -> GmshFile:
             if name == "PhysicalNames":
                 lines = re.findall(r'^\s*(\d+)\s+(\d+)\s+"(.*)"', content[start:end].decode(), re.MULTILINE)
                 result.names |= {(int(dimension), int(number)): text for dimension, number, text in lines if text}
+            elif name == "SurfaceSamples":
+                result.surface_samples = np.frombuffer(base64.b64decode(content[start:end]), "<f8").reshape(-1, 2, 3)
+                if not np.isfinite(result.surface_samples).all():
+                    raise ValueError
             elif name in ("Entities", "PartitionedEntities", "Nodes", "Elements") and version[0] == "4":
                 numbers = _Numbers(content, start, end, binary, name == "Elements")
                 if name == "Nodes":
