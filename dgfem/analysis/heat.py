@@ -27,7 +27,7 @@ class HeatResponse:
     def field(self) -> Temperature:
         problem, offset = self.problem, self.problem.offset
         nodal = problem.space.by_cell(problem.displacement(self.solution.x))
-        return Temperature(problem.space.uniform, nodal, problem.materials, offset.translations[offset.bodies, 0])
+        return Temperature(problem.space, nodal, problem.materials, offset.translations[offset.bodies, 0])
 
     def result(self, locations: dict[str, Location], with_solver: bool = False) -> HeatResult:
         """The flows of conditions that share a name are summed."""

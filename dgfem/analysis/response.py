@@ -40,9 +40,7 @@ class Response:
         self._problem, self._model, self._solution, space = problem, problem.model, solution, problem.space
         self._loads, nodal = problem.loads[name], space.by_cell(problem.displacement(solution.x))
         self._inertia, pressure = problem.inertias.get(name), solution.pressure
-        self.field = Displacement(
-            space.uniform, nodal, problem.materials, self._loads.heating, problem.offset, pressure
-        )
+        self.field = Displacement(space, nodal, problem.materials, self._loads.heating, problem.offset, pressure)
         self._device, self._nodes = device, CellNodes(space.uniform, problem.materials.index, device)
         self._recovery, self._estimate = Recovery(self.field, self._nodes), estimate
 

@@ -218,6 +218,17 @@ class Adaptation:
         return vars(self)[key]
 
 
+def value_name(adaptation: Adaptation, problem: str) -> str:
+    """Say what the steps' values are."""
+    kind, _, name = adaptation.of.partition(".")
+    return {
+        "energy": "half the integral of flux times gradient" if problem == "heat" else "strain energy",
+        "eigenvalues": "load factor" if problem == "buckling" else "eigenvalue",
+        "peaks": f"von Mises stress of {name}",
+        "probes": f"{'temperature' if problem == 'heat' else 'displacement'} at {name}",
+    }[kind]
+
+
 @dataclass(frozen=True)
 class CadFile:
     file: str

@@ -18,6 +18,8 @@ STAGES = {
     "assemble": "assembling",
     "setup": "setting the solver up",
     "solve": "solving",
+    "check": "estimating the error",
+    "adapt": "refining",
     "spectrum": "examining the spectrum",
     "plots": "drawing the plots",
     "output": "deriving and writing results",

@@ -1,11 +1,12 @@
 """The plain text that the commands print."""
 
+import math
 import textwrap
 from pathlib import Path
 
 from dgfem.analysis.advice import singularity_text
 from dgfem.analysis.factor_plan import planned_factor
-from dgfem.analysis.result import HeatResult, LoadCase, MatrixResult, Result, SolverReport
+from dgfem.analysis.result import HeatResult, LoadCase, MatrixResult, Result, SolverReport, value_name
 from dgfem.cli.mesh_report import cad_text
 from dgfem.cli.terminal import aligned, one_line
 from dgfem.errors import point_text
@@ -32,7 +33,7 @@ def result_summary(result: Result, out: Path) -> str:
     details += _mode_rows(result, result.frequencies, result.load_factors) + _effective_mass_rows(result)
     for name, load_case in result.load_cases.items():
         details += [("load case", name)] * (list(result.load_cases) != ["default"]) + _load_case_rows(load_case)
-    return _table(problem, result, details, out)
+    return _table(problem, result, details + _accuracy_rows(result), out)
 
 
 def matrix_summary(result: MatrixResult, out: Path) -> str:
@@ -70,6 +71,29 @@ def _solver_rows(solver: SolverReport) -> Rows:
     if sturm := solver.sturm_check:
         rows.append(("Sturm check", f"none missed: there are {sturm.below:,} below {sturm.shift:.7g}"))
     return rows
+
+
+def _accuracy_rows(result: Result) -> Rows:
+    if not (accuracy := result.accuracy):
+        return []
+    what = {"energy": "the heat flux" if result.problem == "heat" else "the stress", "eigenvalues": "each eigenvalue"}
+    subject, asked = what.get(accuracy.of, accuracy.of), _percent(accuracy.tolerance)
+    verdict = f"reached: {subject} is within {_percent(accuracy.estimate)}, and {asked} was asked for"
+    if not accuracy.reached:
+        verdict = f"NOT reached: {asked} was asked for {subject}; see the warning"
+    digits = max(6, 2 - math.floor(math.log10(accuracy.tolerance)))
+    steps = [
+        (
+            f"step {number}",
+            f"{step.unknowns:>9,} unknowns  {step.value:<#14.{digits}g} estimate {_percent(step.estimate)}",
+        )
+        for number, step in enumerate(accuracy.steps, 1)
+    ]
+    return [("refined for", value_name(accuracy, result.problem)), *steps, ("accuracy", verdict)]
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g} %" if share >= 1e-6 or not share else f"{share:.2g}"
 
 
 def _mass_rows(result: Result) -> Rows:
@@ -144,7 +168,7 @@ def _load_case_rows(load_case: LoadCase) -> Rows:
 
 
 def _error_text(estimate: float, flux: str) -> str:
-    share = f"about {float(f'{100 * estimate:.2g}'):g} %" if estimate >= 1e-6 else "under 0.0001 %"
+    share = f"about {_percent(estimate)}" if estimate >= 1e-6 else "under 0.0001 %"
     return f"over the whole body, the {flux} is off by {share}"
 
 

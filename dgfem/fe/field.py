@@ -19,7 +19,7 @@ DISTORTED = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """`nodal` is (cell, node, component)."""
+    """`nodal` is (cell, node, component), with the nodes of the space's `uniform` one."""
 
     space: Space
     nodal: Array

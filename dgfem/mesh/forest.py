@@ -39,6 +39,8 @@ class Leaves:
     root_sides: Array
     places: Array
     """(cell, corner, axis) reference coordinates in the root."""
+    levels: Array
+    """How often the root was split to give each."""
     degrees: Array
     parents: Array
     """The cells of the forest before the last split."""
@@ -76,7 +78,17 @@ class Forest:
         sides = np.arange(root.opposite.size).reshape(count, -1)
         sides[np.arange(sides.shape[1]) >= np.array([len(kind.facets) for kind in shapes])[kinds, None]] = -1
         leaves = Leaves(
-            kinds, root.cells, root.geometry, shape.rows, cells, sides, corners, np.full(count, degree), cells, corners
+            kinds,
+            root.cells,
+            root.geometry,
+            shape.rows,
+            cells,
+            sides,
+            corners,
+            np.zeros(count, int),
+            np.full(count, degree),
+            cells,
+            corners,
         )
         if root.seams:  # each adapted mesh is tied anew
             root = replace(root, part=topology.locality_order(root.opposite // root.sides_per_cell)[1], seams=())
@@ -92,12 +104,12 @@ class Forest:
     def entities(self) -> Entities:
         return Entities.of(self.shapes, self.leaves.shapes, self.leaves.vertices, self.between)
 
-    def refined(self, split: Array, raised: Array) -> "Forest":
-        """Return the forest with the marked cells split, or raised by one degree. Neighbours split as they must."""
+    def refined(self, split: Array, degrees: Array) -> "Forest":
+        """Return the forest with these degrees, and the marked cells split. Neighbours split as they must."""
         split, entities, leaves = self.closure(split), self.entities, self.leaves
         leaves = replace(
             leaves,
-            degrees=leaves.degrees + raised,
+            degrees=degrees,
             parents=np.arange(len(split)),
             in_parents=_corners(self.shapes)[leaves.shapes],
         )
@@ -210,6 +222,7 @@ class Forest:
             "vertices": _padded(vertices[:, children.vertices], parents.vertices, -1),
             "nodes": _padded(nodes, parents.nodes, 0.0),
             "bends": bends.ravel(),
+            "levels": parents.levels.repeat(count) + 1,
             "root_sides": _padded(sides, parents.root_sides, -1),
             "places": _padded(places, parents.places, 0.0),
             "in_parents": _padded(np.broadcast_to(corners, places.shape), parents.places, 0.0),

@@ -139,6 +139,14 @@ def components(pairs: Array, count: int) -> Array:
     return (np.cumsum(roots == np.arange(count), dtype=np.int32) - 1)[roots]
 
 
+def largest_around(cells: Array, values: Array) -> Array:
+    """Return for each of the (cell, corner) cells the largest value among those that share a vertex with it."""
+    at_vertices = np.full(cells.max() + 2, values.min())
+    np.maximum.at(at_vertices, cells, values[:, None])
+    at_vertices[-1] = values.min()
+    return at_vertices[cells].max(axis=1)
+
+
 def opposite_sides(
     cells: Array, cell_types: Sequence[CellType], type_index: Array, point_count: int
 ) -> tuple[Array, bool]:

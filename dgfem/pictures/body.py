@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
-from dgfem.mesh.cell_types import Array
+from dgfem.mesh.cell_types import Array, lagrange_basis
 from dgfem.mesh.topology import row_keys
 from dgfem.pictures.pieces import Pieces, facets_of
 
 GRAIN = 2.0**-30
 """Corners this close are one vertex."""
 VISIBLE_GAP = 2e-3
+COINCIDING = 0.01
+"""Of a piece's size."""
 SHARP = np.cos(np.radians(40))
 SMALLEST_VISIBLE = 1 / 200
 """Faces of this width, about five pixels, still show their edges."""
@@ -50,6 +53,8 @@ class Body:
     values: Array
     """(point, component): what the colours show."""
     zoom: float = 1.0
+    is_adapted: bool = False
+    """Whether small cells may hang on large ones."""
 
     @property
     def dimension(self) -> int:
@@ -77,6 +82,7 @@ class Body:
     def outline(self) -> Pieces:
         """The edges on a rim, on a sharp bend, or between regions."""
         twins = self._twins(self.edges)
+        twins = np.c_[twins, self._hanging(self.edges, twins)[0]]
         first, second = self.areas[self._face_of_edge[twins]]
         flat = np.vecdot(first, second) > SHARP * np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
         alike = np.equal(*self.region[self.edges.nodes[twins, 0]])
@@ -114,8 +120,26 @@ class Body:
     def _exposed(self, facets: Pieces) -> Pieces:
         twins = self._twins(facets)
         motion = sum(self.shift[corner] for corner in facets.corners.T) / facets.corners.shape[1]
-        gaps = np.linalg.norm(motion[twins[0]] - motion[twins[1]], axis=1)
-        return facets.where(_all_but(twins[:, gaps < VISIBLE_GAP], len(facets.nodes)))
+        hanging, jumps = self._hanging(facets, twins)
+        gaps = np.linalg.norm(np.r_[motion[twins[0]] - motion[twins[1]], jumps], axis=1)
+        return facets.where(_all_but(np.c_[twins, hanging][:, gaps < VISIBLE_GAP], len(facets.nodes)))
+
+    def _hanging(self, pieces: Pieces, twins: Array) -> tuple[Array, Array]:
+        """Return the (2, pair) numbers of pieces that are a half or a quarter of another, and the jumps in shift."""
+        if not self.is_adapted or not (single := np.flatnonzero(_all_but(twins, len(pieces.nodes)))).size:
+            return twins[:, :0], self.shift[:0]
+        shape, nodes = pieces.shape, pieces.nodes[single]
+        middles = np.vstack([shape.centre, (shape.centre + np.array(shape.corners)) / 2, shape.centre])
+        basis = lagrange_basis(shape, pieces.degree, middles[: 1 + 2**shape.dimension])[0]
+        points, shifts = (basis @ array[nodes] for array in (self.points, self.shift))
+        distances, small = scipy.spatial.KDTree(points[:, 0]).query(points[:, 1:], [1, 2])
+        # The middle quarter of a triangle has the triangle's own centre.
+        is_itself = small[..., 0] == np.arange(len(single))[:, None]
+        distances, small = (np.where(is_itself, own[..., 1], own[..., 0]) for own in (distances, small))
+        is_near = distances < COINCIDING * np.linalg.norm(points[:, 1] - points[:, 0], axis=1)[:, None]
+        large, parts = np.nonzero(is_near & is_near[:, :1])
+        small = small[large, parts]
+        return single[np.array([small, large])], shifts[small, 0] - shifts[large, 1 + parts]
 
     def _twins(self, pieces: Pieces) -> Array:
         """Return the (2, pair) numbers of the pieces that have the same corners."""

@@ -42,7 +42,7 @@ def field_scene(subject: Subject, options: Options) -> Scene:
         notes.append(f"deformation {TIMES} {number_text(scale)}" if shift.any() else "undeformed")
     elif options.scale:
         raise InputError("--scale applies to a displacement, and this result has none; remove it")
-    body = Body(frame, points, cells, region, shift, quantity.values, options.zoom)
+    body = Body(frame, points, cells, region, shift, quantity.values, options.zoom, "degree" in grid.cell_data)
     options = replace(options, cut=options.cut or _revealing_cut(body, quantity))
     axes = view_axes(body, subject.case.mesh, options)
     plane = Plane.through(body, options.cut, axes[2]) if options.cut else None

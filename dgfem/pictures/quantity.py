@@ -14,7 +14,7 @@ from dgfem.pictures.pieces import Pieces
 from dgfem.pictures.request import MESH
 from dgfem.post.grid import TIP, VTK_TYPES, pyramid_to_hexahedron
 
-ERROR = "error"
+BY_CELL = "error", "degree"
 MODE = re.compile(r"mode_(\d+)")
 
 
@@ -41,7 +41,7 @@ def read_quantity(path: Path, field: str | None) -> tuple[pv.UnstructuredGrid, Q
         raise InputError(f"{path} is missing; run the case again")
     damaged = InputError(f"{path} is damaged; run the case again")
     reader = pv.XMLUnstructuredGridReader(path)
-    if not (names := reader.point_array_names + [name for name in reader.cell_array_names if name == ERROR]):
+    if not (names := reader.point_array_names + [name for name in reader.cell_array_names if name in BY_CELL]):
         raise damaged
     field = field or ("von_mises" if "von_mises" in names else names[0])
     name, _, component = (field, "", "") if field in names else field.partition(".")
@@ -53,7 +53,7 @@ def read_quantity(path: Path, field: str | None) -> tuple[pv.UnstructuredGrid, Q
         reader.enable_point_array(wanted)
     reader.reader.Update()
     grid = pv.wrap(reader.reader.GetOutput())
-    if not grid.n_cells or name not in (grid.cell_data if name == ERROR else grid.point_data):
+    if not grid.n_cells or name not in (grid.cell_data if name in BY_CELL else grid.point_data):
         raise damaged
     by_cell, grid = grid.cell_data.get(name), _with_own_points(grid)
     if by_cell is not None:
@@ -76,7 +76,7 @@ def _with_own_points(grid: pv.UnstructuredGrid) -> pv.UnstructuredGrid:
     own.points = np.asarray(grid.points, float)[rows]
     cells = pv.CellArray.from_arrays(offsets.astype(np.int64), np.arange(len(rows)), deep=True)
     own.SetCells(pv.convert_array(grid.celltypes, deep=True), cells)
-    own.cell_data["region"] = grid.cell_data["region"]
+    own.cell_data.update(grid.cell_data)
     for name, values in grid.point_data.items():
         own.point_data.set_array(np.asarray(values, float)[rows], name)
         own.GetPointData().GetArray(name).CopyComponentNames(grid.GetPointData().GetArray(name))
@@ -120,7 +120,7 @@ def cells_of(grid: pv.UnstructuredGrid) -> tuple[list[Pieces], Array]:
 
 
 def _degree(shape: CellType, points: int) -> int:
-    return next(degree for degree in (1, 2, 3) if len(lagrange_nodes(shape, degree)) == points)
+    return next(degree for degree in range(1, points) if len(lagrange_nodes(shape, degree)) == points)
 
 
 def _restore_pyramids(grid: pv.UnstructuredGrid) -> None:

@@ -16,7 +16,6 @@ from dgfem.analysis.result import Adaptation, AdaptationStep
 from dgfem.errors import SolveFailure
 from dgfem.fe.space import Space
 from dgfem.mesh.faceting import faceted_curve
-from dgfem.mesh.facets import diameters
 from dgfem.mesh.forest import Forest
 from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.surface.true_shape import TrueShape
@@ -30,9 +29,6 @@ from dgfem.pipeline.sizing import Size, backend_for
 from hybridsolve import Settings
 from hybridsolve.facade.backend import Backend
 
-HIGHEST_DEGREE = {2: 6, 3: 4}
-SMALLEST = 2e-9
-"""Of a cell's largest coordinate: a smaller cell is not split, since its children would keep too few digits."""
 SOLVER_SHARE = 1e-3
 """Of the tolerance: the most that is left to the solvers."""
 PATIENCE, PROGRESS = 8, 0.8
@@ -133,7 +129,7 @@ class _Run:
             replace(root, warnings=[*given.warnings, *shape.warnings]), shape, model.discretization.degree
         )
         for _ in range(model.mesh.splits):
-            forest = forest.refined(everywhere := np.ones(len(forest.leaves.roots), bool), ~everywhere)
+            forest = forest.refined(np.ones(len(forest.leaves.roots), bool), forest.leaves.degrees)
         return forest.replanted() if model.mesh.splits else forest
 
     def mesh_of(self, forest: Forest) -> Mesh:
@@ -173,14 +169,12 @@ class _Run:
 
     def refined(self, step: _Step) -> tuple[Forest, Mesh] | str:
         """Return the next step's cells, or why there can be none."""
-        accuracy, forest, mesh = self._accuracy, step.forest, step.job.problem.space.mesh
-        may_raise = (forest.leaves.degrees < HIGHEST_DEGREE[mesh.dimension]) & (accuracy.refine == "hp")
-        may_split = diameters(mesh.geometry) > SMALLEST * np.abs(mesh.geometry).max(axis=(1, 2))
-        marks = Marks.of([*step.verdicts.values(), *step.feeding], accuracy.tolerance, may_raise, may_split)
+        accuracy, forest = self._accuracy, step.forest
+        marks = Marks.of([*step.verdicts.values(), *step.feeding], accuracy, forest)
         why = "the cells with the largest errors are as small as the digits of their coordinates allow"
         for count in dict.fromkeys(len(marks.cells) >> halvings for halvings in range(HALVINGS + 1)):
             if count:
-                refined = forest.refined(*marks.first(count, len(mesh.cells)))
+                refined = forest.refined(*marks.first(count))
                 if not (why := self._excess(finer := refined.mesh(self._order))):
                     return refined, finer
         return why

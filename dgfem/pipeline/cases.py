@@ -31,6 +31,7 @@ from hybridsolve.facade.distributed import Communicator
 from hybridsolve.facade.settings import Device
 
 CaseInput = str | os.PathLike[str] | Mapping[str, Any]
+CONVERGENCE = "convergence.png"
 
 
 def run(case: CaseInput, *, out: str | os.PathLike[str] | None = None, device: Device = "auto") -> Result:
@@ -73,6 +74,10 @@ def execute(
                             result = replace(result, warnings=result.warnings + _write_fields(stage, case, result))
                     if case.output.picture:
                         result = replace(result, warnings=result.warnings + add_picture(stage, case, result))
+                    if result.accuracy:
+                        from dgfem.io.results.convergence import plot_convergence  # Matplotlib is slow to import
+
+                        plot_convergence(stage / CONVERGENCE, result.accuracy, case.problem)
                     if job.gauges.paths:
                         write_paths(stage, result.load_cases)
                     if system and case.output.matrix:
@@ -103,6 +108,7 @@ def _file_names(case: Case) -> list[str]:
         **{_vtu_name(case, name): output.fields for name in case.load_cases or ["default"]},
         PATHS: bool(case.paths) and case.problem == "elasticity",
         PICTURE: output.picture,
+        CONVERGENCE: bool(case.accuracy),
         SPARSITY_PLOT: output.portrait,
         **dict.fromkeys(("A.mtx", "b.mtx" if loaded else "M.mtx"), output.matrix),
     }

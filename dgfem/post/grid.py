@@ -119,6 +119,9 @@ class Grid(ABC):
         self._space, self._materials, self._device = space.uniform, materials, device
         self.error = error
         """Each cell's part of a static solution's `error_estimate`, which is the root of their sum of squares."""
+        mesh = space.mesh
+        self.degree = np.array(space.degrees, np.uint8)[mesh.type_index[mesh.given_order]] if mesh.degrees else None
+        """On an adapted mesh, the degree that each cell was solved with. All are given with the highest."""
 
     @cached_property
     def points(self) -> Array:

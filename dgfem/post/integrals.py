@@ -17,7 +17,7 @@ ERROR_EXTRA_DEGREE = 6
 
 def error_norms(field: Displacement, exact: list[float | str]) -> tuple[float, float]:
     """Return the L2 norm of the error, and the root of its stress : strain summed over the cells."""
-    batches = cell_quadrature(field.space, ERROR_EXTRA_DEGREE)
+    batches = cell_quadrature(field.space.uniform, ERROR_EXTRA_DEGREE)
     return _roots(sum(each_in_threads(lambda at: _errors(field, exact, at)[0], batches)))
 
 
@@ -39,7 +39,9 @@ class NearbyErrors:
             self._masses[at.cells, :own, :own] = weighted @ at.values
             return squares
 
-        self._squares = np.sum(each_in_threads(expand, cell_quadrature(field.space, ERROR_EXTRA_DEGREE)), axis=0)
+        self._squares = np.sum(
+            each_in_threads(expand, cell_quadrature(field.space.uniform, ERROR_EXTRA_DEGREE)), axis=0
+        )
 
     def norms(self, field: Displacement) -> tuple[float, float]:
         change = field.nodal - self._first

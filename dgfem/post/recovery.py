@@ -76,7 +76,7 @@ class Recovery:
 
     def strain_energy(self) -> float:
         """Return half the integral of stress : (strain - thermal strain), per unit thickness."""
-        rules = cell_rules(self._field.space, ERROR_EXTRA_DEGREE * bool(self._field.heating))
+        rules = cell_rules(self._nodes.space, ERROR_EXTRA_DEGREE * bool(self._field.heating))
         return float(over_batches(_energy, self._parts(rules), np.add))
 
     def _parts(self, rules: Rules) -> Iterable[tuple[Batch, Data]]:

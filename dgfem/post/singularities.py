@@ -63,7 +63,7 @@ class Peak:
 
 def peak_at(problem: Problem, loads: Loads, field: Displacement, von_mises: Array, row: int, reactions: Array) -> Peak:
     """`von_mises` is over `CellNodes`, and `reactions` are the supports' resultants, per unit thickness."""
-    mesh, offsets = problem.space.mesh, node_offsets(field.space)
+    mesh, offsets = problem.space.mesh, node_offsets(problem.space.uniform)
     cell = mesh.given_order[place := np.searchsorted(offsets, row, side="right") - 1]
     cell_type = mesh.cell_types[mesh.type_index[cell]]
     shares = basis_at_nodes(cell_type, mesh.order, problem.space.degree)[0][row - offsets[place]]

@@ -47,7 +47,7 @@ class Temperature(Field):
         return HeatProbe(float(temperature), flux.tolist())
 
     def nodal_values(self) -> Array:
-        return (self.levels[:, None] + self.nodal[..., 0])[self.space.cell_nodes >= 0]
+        return (self.levels[:, None] + self.nodal[..., 0])[self.space.uniform.cell_nodes >= 0]
 
 
 def _temperature(at: Point) -> Array:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from dgfem.io.results import figures
 from dgfem.study import style
 from dgfem.study.axes import PENALTY_KEYS, Axis, axes_of, curves, is_number
 from dgfem.study.rows import Row
@@ -36,7 +37,7 @@ class Quantity:
 
 def write_plots(folder: Path, rows: Sequence[Row]) -> None:
     axes = axes_of(rows)
-    with matplotlib.rc_context(style.SETTINGS):
+    with matplotlib.rc_context(figures.SETTINGS):
         for axis in axes:
             if axis.kind != "choice" and len(curves(rows, axis.key)) <= MOST_CURVES:
                 for name, quantities in _figures(rows, axis).items():
@@ -49,19 +50,19 @@ def write_plots(folder: Path, rows: Sequence[Row]) -> None:
 def _figures(rows: Sequence[Row], axis: Axis) -> dict[str, list[Quantity]]:
     """Return each figure's panels. A key of the solver leaves the matrix and nearly the answer as they are."""
     columns = list(dict.fromkeys(name for row in rows for name in row.numbers))
-    figures = {
+    found = {
         "iterations": [Quantity("iterations", ("iterations",))],
         "time": [Quantity("setup and solve (s)", ("setup_time", "solve_time"))],
     }
     if not _is_solver_key(axis.key):
         norms = {"l2_error": "L² error", "energy_error": "energy error"}
-        figures["error"] = [Quantity(title, (name,), always_log=axis.kind == "size") for name, title in norms.items()]
+        found["error"] = [Quantity(title, (name,), always_log=axis.kind == "size") for name, title in norms.items()]
         modal = next((name for name in ("frequency", "load_factor") if f"{name}_1" in columns), "eigenvalue")
         answers = [name for name in columns if name.endswith(("strain_energy", "max_von_mises", "min_safety_factor"))]
         answers += [name for name in columns if re.search(r"(peaks\..*\.von_mises|paths\..*\.membrane)$", name)]
         probes = [name for name in columns if re.search(r"probes\..*\.(displacement\..|von_mises)$", name)]
         heat = [name for name in columns if re.match(r"heat\.(flows\..*|.*temperature)$", name)]
-        figures |= {
+        found |= {
             "heat": [Quantity(_spoken(name.replace("heat.flows.", "heat.flow.", 1)), (name,)) for name in heat],
             "condition_number": [Quantity("condition number", ("condition_number",), always_log=True)],
             "eigenvalues": [Quantity(name.replace("_", " "), (name,)) for name in columns if name.startswith(modal)],
@@ -69,10 +70,10 @@ def _figures(rows: Sequence[Row], axis: Axis) -> dict[str, list[Quantity]]:
                 Quantity(_spoken(name), (name,)) for name in answers + probes if _is_signal(name, probes, rows)
             ],
         }
-    figures = {
-        name: [q for q in panels if sum(q.of(row) is not None for row in rows) > 1] for name, panels in figures.items()
+    found = {
+        name: [q for q in panels if sum(q.of(row) is not None for row in rows) > 1] for name, panels in found.items()
     }
-    return {name: panels[: style.MOST_PANELS] for name, panels in figures.items() if panels}
+    return {name: panels[: style.MOST_PANELS] for name, panels in found.items() if panels}
 
 
 def _is_solver_key(key: str) -> bool:
@@ -90,7 +91,7 @@ def _whatever_the_solver(rows: Sequence[Row]) -> list[Row]:
 
 
 def _spoken(column: str) -> str:
-    return style.plain(
+    return figures.plain(
         column.replace("probes.", "").replace(".", " ").replace("von_mises", "von Mises").replace("_", " ")
     )
 
@@ -117,19 +118,19 @@ def _curve_figure(
         value = row.numbers.get(column) if column else row.values[axis.key]
         return value if is_number(value) else None
 
-    figure, panels = style.panels(len(quantities), 3.8 if len(quantities) < 3 else 3.0)
+    figure, panels = figures.panels(len(quantities), 3.8 if len(quantities) < 3 else 3.0)
     places = [place for place in map(position, rows) if place is not None]
     for panel, quantity in zip(panels, quantities, strict=True):
         _draw_curves(panel, quantity, position, rows, axis, others, rates=column == "h")
-        style.choose_scale(panel, "x", places, always_log=bool(column))
+        figures.choose_scale(panel, "x", places, always_log=bool(column))
         if panel.get_xscale() == "linear" and all(isinstance(place, int) for place in places):
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        panel.set(xlabel=style.plain(titles[column]), ylabel=quantity.title)
+        panel.set(xlabel=figures.plain(titles[column]), ylabel=quantity.title)
         _mark_failures(panel, position, rows)
         if axis.key in PENALTY_KEYS:
             _mark_critical(panel, rows, axis, others)
     stem = re.sub(r"\W+", "_", column or axis.name, flags=re.ASCII)[:60]
-    style.save(figure, folder / f"{name}_vs_{stem}.png", panels)
+    figures.save(figure, folder / f"{name}_vs_{stem}.png", panels)
 
 
 def _draw_curves(
@@ -157,7 +158,7 @@ def _draw_curves(
             orders[Line2D([], [], **look)] = f"{math.log(larger / error, coarser / h):.2f}"
     if orders:
         panel.legend(orders, orders.values(), title="observed rate", loc="lower right", ncols=1 + len(orders) // 6)
-    style.choose_scale(panel, "y", heights, quantity.always_log)
+    figures.choose_scale(panel, "y", heights, quantity.always_log)
     if quantity.columns[0] in ("iterations", "setup_time") and panel.get_yscale() == "linear":
         panel.set_ylim(0, 1.15 * max(heights, default=1.0) or None)
         panel.yaxis.set_major_locator(MaxNLocator(integer=quantity.columns == ("iterations",), steps=[1, 2, 5, 10]))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matplotlib.ticker import MaxNLocator
 
+from dgfem.io.results import figures
 from dgfem.study import style
 from dgfem.study.axes import Axis
 from dgfem.study.rows import Row, value_text
@@ -14,18 +15,18 @@ CURVES_IN_A_PANEL = 10
 
 def plot_times(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
     """Stacked bars; or dots where the axis must be logarithmic, on which a bar's length would mean nothing."""
-    figure, (panel,) = style.panels(height=1.0 + 0.25 * len(rows))
+    figure, (panel,) = figures.panels(height=1.0 + 0.25 * len(rows))
     figure.set_figwidth(8)
     places = [place for place, row in enumerate(rows) if row.ok]
     setups, solves = ([rows[place].numbers[name] for place in places] for name in ("setup_time", "solve_time"))
     totals = [setup + solve for setup, solve in zip(setups, solves, strict=True)]
     if max(totals) > 30 * min(totals) > 0:
-        panel.plot(totals, places, "o", color=style.COLORS[0], label="setup and solve", zorder=3)
-        panel.plot(setups, places, "|", color=style.COLORS[1], markersize=10, markeredgewidth=2, label="setup")
+        panel.plot(totals, places, "o", color=figures.COLORS[0], label="setup and solve", zorder=3)
+        panel.plot(setups, places, "|", color=figures.COLORS[1], markersize=10, markeredgewidth=2, label="setup")
         panel.set(xscale="log", xlim=(min(totals) / 10, max(totals) * (10 * max(totals) / min(totals)) ** 0.6))
     else:
-        panel.barh(places, setups, 0.7, color=style.COLORS[4], label="setup")
-        panel.barh(places, solves, 0.7, left=setups, color=style.COLORS[0], label="solve")
+        panel.barh(places, setups, 0.7, color=figures.COLORS[4], label="setup")
+        panel.barh(places, solves, 0.7, left=setups, color=figures.COLORS[0], label="solve")
         panel.set_xlim(0, 1.5 * max(totals) or None)
         panel.grid(False, axis="y")
     ends = dict(zip(places, totals, strict=True))
@@ -37,7 +38,7 @@ def plot_times(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
         panel.annotate(note, point, xytext=(7, 0), textcoords="offset points", va="center", fontsize=8, bbox=box)
     panel.set_yticks(range(len(rows)), [style.label(row, axes) for row in rows], fontsize=9)
     panel.set(xlabel="time (s)", ylim=(len(rows) - 0.4, -0.6))
-    style.save(figure, path, [panel])
+    figures.save(figure, path, [panel])
 
 
 def plot_histories(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
@@ -52,7 +53,7 @@ def plot_histories(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
             groups.setdefault(style.label(row, across), []).append(row)
     if not rows or len(groups) > style.MOST_PANELS or max(map(len, groups.values())) > 2 * CURVES_IN_A_PANEL:
         return
-    figure, panels = style.panels(len(groups))
+    figure, panels = figures.panels(len(groups))
     for panel, (title, members) in zip(panels, groups.items(), strict=True):
         lengths = [row.history[-1][0] for row in members]
         logarithmic = max(lengths) > 20 * min(lengths)
@@ -66,4 +67,4 @@ def plot_histories(path: Path, rows: Sequence[Row], axes: list[Axis]) -> None:
         panel.set_title(title, fontsize=10)
         if not logarithmic:
             panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    style.save(figure, path, panels)
+    figures.save(figure, path, panels)

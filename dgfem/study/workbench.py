@@ -21,13 +21,12 @@ from dgfem.io.case.model import Case
 from dgfem.mesh.mesh import Mesh
 from dgfem.model.expression import AXES
 from dgfem.physics.interior_penalty import Penalty
-from dgfem.pipeline.entry import analyze
+from dgfem.pipeline.adaptation import solved
 from dgfem.pipeline.planning import Job, check_solver, prepare
 from dgfem.pipeline.reuse import Reuse
 from dgfem.post.peaks import Peaks
 from dgfem.study.rows import Row, peak_cells, thinned
 from dgfem.system.problem import Body
-from dgfem.system.stiffness import Stiffness
 from dgfem.version import __version__
 from hybridsolve.facade.settings import Device
 
@@ -63,13 +62,12 @@ class Workbench:
     def measure(self, job: Job, row: Row, stages: Stages) -> None:
         """Fill the row as far as the run gets."""
         row.numbers |= {"unknowns": job.problem.unknowns, "cells": len(job.problem.space.mesh.cells)}
-        with job.backend.capped(job.problem.model.solver.device_memory):
-            try:
-                answer = analyze(job, stages, self._reuse)
-            finally:
-                self._note_critical_penalty(job.problem, row)
-            with stages.timing("output"):
-                self._fill(row, job, answer, stages)
+        try:
+            job, answer = solved(job, stages, self._reuse)
+        finally:
+            self._note_critical_penalty(job.problem, row)
+        with job.backend.capped(job.problem.model.solver.device_memory), stages.timing("output"):
+            self._fill(row, job, answer, stages)
 
     @cached_property
     def _identity(self) -> str:
@@ -84,11 +82,18 @@ class Workbench:
             row.critical = {f"discretization.{key}": share * value for key, value in numbers.items() if value != "auto"}
 
     def _fill(self, row: Row, job: Job, answer: Answer, stages: Stages) -> None:
-        assert answer.system
+        mesh = job.problem.space.mesh
+        if accuracy := answer.accuracy:
+            row.numbers |= {
+                "unknowns": job.problem.unknowns,
+                "cells": len(mesh.cells),
+                "accuracy.reached": accuracy.reached,
+            }
+            row.numbers |= {"accuracy.estimate": accuracy.estimate, "accuracy.steps": len(accuracy.steps)}
         row.history = thinned(answer.history)
         if answer.condition_number:
             row.numbers["condition_number"] = answer.condition_number
-        row.numbers |= _solver_cells(answer.system, answer.solver, stages)
+        row.numbers |= _solver_cells(mesh, answer.solver, stages)
         if not answer.pairs:
             row.numbers["format"] = answer.settings.format
         if answer.heat:
@@ -160,9 +165,8 @@ def _heat_cells(heat: HeatResult) -> dict[str, float]:
     return {f"heat.{column}": value for column, value in cells.items()}
 
 
-def _solver_cells(system: Stiffness, report: SolverReport, stages: Stages) -> dict[str, Any]:
+def _solver_cells(mesh: Mesh, report: SolverReport, stages: Stages) -> dict[str, Any]:
     """The times are set here for their place among the columns, and again when the run has ended."""
-    mesh = system.problem.space.mesh
     size = math.pow(cell_measures(mesh).sum() / len(mesh.cells), 1 / mesh.dimension)
     chosen = {"solver_error": report.error, "method": report.method, "preconditioner": report.preconditioner}
     return {"iterations": report.iterations, **time_cells(stages), "h": size, "residual": report.residual, **chosen}

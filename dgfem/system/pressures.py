@@ -82,7 +82,7 @@ class Pressures:
     def field(self, multipliers: Array) -> Field:
         """Return the pressure, which is 0 in the cells of other materials."""
         space = self.form.space
-        return Field(space.uniform, space.by_cell(download(self._pressure(self.backend.upload(multipliers)))))
+        return Field(space, space.by_cell(download(self._pressure(self.backend.upload(multipliers)))))
 
     def _pressure(self, multipliers: Array) -> Array:
         return self._unscaling.apply(multipliers, self.backend.empty(self._unscaling.shape[0]))

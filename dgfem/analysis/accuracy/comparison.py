@@ -137,7 +137,7 @@ class Comparison:
         if heating := checked.loads[name].heating:
             space = replace(norms.space, scalar=True)
             given = heating.given_change(space.holders, space.node_points()[:, None])
-            rise = Field(space.uniform, space.by_cell(given) + (self._rises[0].nodal if self._rises[0] else 0.0))
+            rise = Field(space, space.by_cell(given) + (self._rises[0].nodal if self._rises[0] else 0.0))
             whole = norms.squares(nodal, pressure, rise)
         elif pressure:
             whole = norms.squares(nodal, pressure)

@@ -33,8 +33,10 @@ class Verdict:
     tails: Tails
     power: int = 1
     """The sum of the parts grows as this power of the estimate."""
-    urgent: Array = False
-    """Marks the cells that must be refined, whatever their parts."""
+    watched: Array = False
+    """Marks the cells whose own stress must get more accurate, whatever their parts."""
+    misshapen: Array = False
+    """Marks those of them that only smaller cells help."""
     singularity: str | None = None
     """Why the exact value has no bound."""
 

@@ -13,44 +13,85 @@ import numpy as np
 from dgfem.analysis.accuracy.goals import Verdict
 from dgfem.analysis.accuracy.norms import TINY, Tails
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.facets import diameters
+from dgfem.mesh.forest import Forest
+from dgfem.mesh.topology import largest_around
+from dgfem.model.model import Accuracy
 
 LEAST_SHARE, MOST_SHARE = 0.4, 0.7
 """Of the error, to be held by the marked cells."""
 AIM = 0.5
 """Of the tolerance: what the other cells may keep."""
-SMOOTH = 0.27
-"""With a faster decay, a higher degree gains more than smaller cells."""
+HIGHEST_DEGREE = {2: 6, 3: 4}
+SMOOTH = {2: 0.27, 3: 0.45}
+"""By dimension: with a faster decay, a higher degree gains more than smaller cells. In 3D those cost eight times."""
+SMALLEST = 2e-9
+"""Of a cell's largest coordinate: a smaller cell is not split, since its children would keep too few digits."""
 
 
 @dataclass(frozen=True, eq=False)
 class Marks:
+    forest: Forest
     cells: Array
-    """The most pressing first."""
-    splits: Array
-    """For each, whether it is split or else raised."""
+    """Those that change, the most pressing first."""
+    split: Array
+    """By cell."""
+    degrees: Array
 
     @classmethod
-    def of(cls, verdicts: Iterable[Verdict], tolerance: float, may_raise: Array, may_split: Array) -> "Marks":
+    def of(cls, verdicts: Iterable[Verdict], accuracy: Accuracy, forest: Forest) -> "Marks":
         """Each verdict that is near the tolerance or over it counts by its estimate."""
-        parts, of_shape, missed, missed_below = np.zeros((4, len(may_raise)))
-        urgent, share = np.zeros(len(may_raise), bool), 0.0
+        leaves, tolerance, dimension = forest.leaves, accuracy.tolerance, forest.root.dimension
+        parts, of_shape, missed = np.zeros((3, len(leaves.roots)))
+        (watched, misshapen), share = np.zeros((2, len(parts)), bool), 0.0
         for own in (own for own in verdicts if own.estimate > AIM * tolerance or own.singularity):
             scaled = own.parts * (scale := own.estimate**own.power / (own.parts.sum() + TINY))
             parts, of_shape = parts + scaled, of_shape + scale * own.of_shape
-            below = own.tails.missed_below + TINY
-            missed, missed_below = missed + scaled * (own.tails.missed / below), missed_below + scaled
-            urgent |= own.urgent & (own.estimate > tolerance or bool(own.singularity))
+            missed += scaled * (own.tails.missed / (own.tails.missed_below + TINY))
+            if own.estimate > tolerance or own.singularity:
+                watched, misshapen = watched | own.watched, misshapen | own.misshapen
             share = max(share, 1 - (AIM * tolerance / (own.estimate + TINY)) ** own.power)
-        is_rough = (Tails(parts, missed, missed_below).decay > SMOOTH) | (2 * of_shape > parts)
-        splits = may_split & (is_rough | ~may_raise)
-        order = np.lexsort((-parts, ~urgent))
-        held = np.cumsum(parts[order]) - parts[order]
-        cells = order[urgent[order] | (held < np.clip(share, LEAST_SHARE, MOST_SHARE) * np.sum(parts))]
-        cells = cells[(may_split | may_raise)[cells]]
-        return cls(cells, splits[cells])
+        corners = np.where(
+            leaves.vertices[..., None] < 0, leaves.nodes[:, :1], leaves.nodes[:, : leaves.vertices.shape[1]]
+        )
+        may_split = diameters(corners) > SMALLEST * np.abs(corners).max(axis=(1, 2))
+        may_raise = (leaves.degrees < HIGHEST_DEGREE[dimension]) & (accuracy.refine == "hp")
+        order = np.argsort(-parts, kind="stable")
+        is_marked = np.empty(len(parts), bool)
+        is_marked[order] = (
+            np.cumsum(parts[order]) - parts[order] < np.clip(share, LEAST_SHARE, MOST_SHARE) * parts.sum()
+        )
+        is_rough = (Tails(parts, missed, parts).decay > SMOOTH[dimension]) | (2 * of_shape > parts)
+        split = is_marked & may_split & (is_rough | ~may_raise)
+        degrees = leaves.degrees + (is_marked & may_raise & ~split)
+        if watched.any():
+            split, degrees = _evenly(forest, watched, misshapen | ~may_raise, split, degrees)
+            split &= may_split
+        order = np.lexsort((-parts, ~largest_around(leaves.vertices, watched)))
+        return cls(forest, order[(split | (degrees > leaves.degrees))[order]], split, degrees)
 
-    def first(self, count: int, cells: int) -> tuple[Array, Array]:
-        """Return the marks, over all of a mesh's cells, of those to split and to raise among the first so many."""
-        split, raised = np.zeros((2, cells), bool)
-        split[self.cells[:count]], raised[self.cells[:count]] = self.splits[:count], ~self.splits[:count]
-        return split, raised
+    def first(self, count: int) -> tuple[Array, Array]:
+        """Return the cells to split and all cells' degrees, if only the first so many change."""
+        is_taken = np.bincount(self.cells[:count], minlength=len(self.split)) > 0
+        return self.split & is_taken, np.where(is_taken, self.degrees, self.forest.leaves.degrees)
+
+
+def _evenly(forest: Forest, watched: Array, must_split: Array, split: Array, degrees: Array) -> tuple[Array, Array]:
+    """Refine the watched cells together with all that touch them.
+
+    A cell takes up the kinks of a poorer neighbour's displacement, and the richer it is, the sharper the false stress
+    that it shows there. So a watched cell that has a poorer neighbour only waits for that to catch up.
+    """
+    leaves = forest.leaves
+
+    def least(values: Array) -> Array:
+        return -largest_around(leaves.vertices, -values)
+
+    leads = watched & ((least(leaves.degrees) < leaves.degrees) | (least(leaves.levels) < leaves.levels))
+    wanted_levels = leaves.levels + (~leads & must_split)
+    wanted_degrees = leaves.degrees + (~leads & ~must_split)
+    levels, lowest = (largest_around(leaves.vertices, own * watched) for own in (wanted_levels, wanted_degrees))
+    is_near = largest_around(leaves.vertices, watched)
+    return np.where(is_near, leaves.levels < levels, split), np.where(
+        is_near, np.maximum(leaves.degrees, lowest), degrees
+    )

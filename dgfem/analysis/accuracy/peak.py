@@ -18,6 +18,7 @@ from dgfem.fe.terms import Term
 from dgfem.mesh.cell_types import Array, CellType, facet_nodes, lagrange_nodes
 from dgfem.mesh.mapping import batches
 from dgfem.mesh.mesh import Mesh
+from dgfem.mesh.topology import largest_around
 from dgfem.model.conditions import Selection
 from dgfem.physics.elasticity import stress
 from dgfem.physics.selection import select_sides
@@ -31,8 +32,10 @@ CONTENDING = 0.5
 """Of the peak: a cell whose nodes stay below this in both solutions is not looked at."""
 SAMPLING = {1: 24, 2: 12, 3: 6}
 """The degree of the lattice that is searched, by the dimension of the place."""
-LEAST_MARGIN = 0.5
-"""Of the largest difference between the solutions in a cell: the check's own stress may be off by this."""
+MARGINS = 0.5, 1.5
+"""Bounds on how far the check's own stress may be off, over the largest difference between the solutions in a cell."""
+WATCHING = 0.8
+"""Of the tolerance: a cell that could move the peak by more is refined."""
 INWARD = 0.01
 
 
@@ -59,26 +62,24 @@ def of_peak(comparison: Comparison, place: Selection, tolerance: float) -> dict[
         found = _contenders(response.field, better.field, place, highest >= CONTENDING * peak.von_mises)
         checked, unseen = von_mises(found.stress.T), own.tails.unseen[found.cells]
         kinks = KINKS * comparison.kinks[found.cells] * checked
-        margins = np.maximum(unseen + np.sqrt(unseen * (1 + unseen)), LEAST_MARGIN) * found.difference + kinks
+        margins = np.clip(unseen + np.sqrt(unseen * (1 + unseen)), *MARGINS) * found.difference + kinks
         lowest, doubts = (checked - margins).max(), (found.difference + margins) / scale
-        is_rival = np.maximum(checked + margins, found.own) >= min(lowest, peak.von_mises)
+        excess = np.maximum(checked + margins - min(lowest, peak.von_mises), found.own - lowest) / scale
+        error = max((checked + margins).max() - peak.von_mises, peak.von_mises - lowest) / scale
+        is_rival, (rivals, watched, misshapen) = excess >= 0, np.zeros((3, len(mesh.cells)), bool)
+        rivals[found.cells[is_rival]] = watched[found.cells[np.minimum(doubts, excess) > WATCHING * tolerance]] = True
+        misshapen[found.cells[kinks > np.maximum(found.difference, tolerance * scale / 2)]] = True
         assert check.system
         influence = comparison.influence([_dual_load(check.system, found, doubts * is_rival)])
         seen, beyond, of_shape = (each / scale for each in weighted(comparison, own, influence))
-        error = max((checked + margins).max() - peak.von_mises, peak.von_mises - lowest) / scale
-        urgent, must_split = np.zeros((2, len(mesh.cells)), bool)
-        excess = np.maximum(checked + margins - peak.von_mises, (found.own - lowest) * (found.own > lowest)) / scale
-        urgent[found.cells[(np.minimum(doubts, excess) > tolerance) | (checked == checked.max())]] = True
-        must_split[found.cells[is_rival & (kinks > np.maximum(found.difference / 2, tolerance * scale / 4))]] = True
+        error += (beyond + of_shape)[~largest_around(mesh.cells, rivals)].sum()  # the margins cover the nearer cells
         why = None
         if peak.singularity:
             where, advice = singularity_text(peak.singularity)
             why = f"the peak at {point_text(peak.at)} lies {where}: {advice}"
-            hosts = peaks.cell_of(rows)
-            urgent[hosts] = must_split[hosts] = True
-        parts, error = seen + beyond + of_shape, error + (beyond + of_shape).sum()
-        of_shape = np.where(must_split, parts, of_shape)
-        verdicts[name] = Verdict(peak.von_mises, float(error), parts, of_shape, own.tails, 1, urgent, why)
+            watched[:] = misshapen[:] = np.arange(len(watched)) == peaks.cell_of(rows)
+        parts = seen + beyond + of_shape
+        verdicts[name] = Verdict(peak.von_mises, float(error), parts, of_shape, own.tails, 1, watched, misshapen, why)
     return verdicts
 
 

@@ -220,6 +220,10 @@ class Case(Section, ProblemTraits):
         if self.discretization.penalty != "auto":
             message = "a fixed penalty turns unstable as 'accuracy' refines the cells; use auto, with 'penalty_factor'"
             raise InputError(message, ("discretization", "penalty"))
+        for key in (key for key in ("critical_penalty", "condition_number") if getattr(self.solver, key)):
+            raise InputError(
+                "belongs to one mesh, and 'accuracy' changes the mesh; remove one of the two", ("solver", key)
+            )
         if self.discretization.degree == 1 and self.accuracy.refine == "hp":
             message = "'accuracy' raises degrees from 2 or 3; remove this, or keep degree 1 with 'accuracy.refine: h'"
             raise InputError(message, ("discretization", "degree"))

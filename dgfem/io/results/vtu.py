@@ -46,13 +46,14 @@ def write_vtu(path: Path, grids: list[Grid], output: Output | None = None) -> li
             if name in names or ("modes" in names and name.startswith("mode_"))
         }
     error = grids[0].error if not isinstance(names, list) or "error" in names else None
-    if _write(path, layout, sources, error, output.precision == "single"):
+    by_cell = {name: own for name, own in (("error", error), ("degree", grids[0].degree)) if own is not None}
+    if _write(path, layout, sources, by_cell, output.precision == "single"):
         return []
-    _write(path, layout, sources, error, False)
+    _write(path, layout, sources, by_cell, False)
     return [f"{path.name} is in double precision, since single precision cannot hold its values in these units"]
 
 
-def _write(path: Path, layout: Layout, sources: dict[str, Source], error: Array | None, is_single: bool) -> bool:
+def _write(path: Path, layout: Layout, sources: dict[str, Source], by_cell: dict[str, Array], is_single: bool) -> bool:
     """Return whether every array fitted its type."""
     points, cells, (real, whole) = (
         layout.point_count,
@@ -71,8 +72,8 @@ def _write(path: Path, layout: Layout, sources: dict[str, Source], error: Array 
         "PointData": {name: _Block(real, (points, *own.shape), own.compute) for name, own in sources.items()},
         "CellData": {"region": _Block("<i4", (cells,), layout.region)},
     }
-    if error is not None:
-        sections["CellData"]["error"] = _Block(real, (cells,), lambda: error)
+    for name, values in by_cell.items():
+        sections["CellData"][name] = _Block(real if values.dtype.kind == "f" else "<i4", (cells,), values.view)
     # meshio finds an array by its offset while it renumbers the offsets, and mixes two up unless the last comes first.
     blocks = [block for arrays in sections.values() for block in arrays.values()][::-1]
     with path.open("wb") as file, ThreadPoolExecutor(1) as writer:
