@@ -25,7 +25,7 @@ def facet_matrix(problem, cell_measures):
     matrix = np.zeros((space.node_count * dimension,) * 2)
     for side in np.flatnonzero(opposite > np.arange(opposite.size)):
         corners = list(dict.fromkeys(mesh.side_corners(np.array([side]))[0]))
-        blends, weights = facet_rule(len(corners), facet_degree(space))
+        blends, weights = facet_rule(len(corners), facet_degree(space, side))
         cells, values, gradients, areas = zip(
             *(_side(space, s, corners, blends) for s in (side, opposite[side])), strict=True
         )

@@ -4,6 +4,7 @@ usage: ngsolve_peaks.py [PROBLEM ...]
 Each is solved at rising degrees on two meshes, whose cells follow the exact faces to the same degree.
 """
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +28,39 @@ def bracket(fineness):
     return shape, 16 * fineness, {"dirichlet": "held"}, (500, 300, -1000)
 
 
-def shaft(force):
-    def problem(fineness):
-        shape = occ.OCCGeometry(str(MESHES / "stepped_shaft.step")).shape
-        named(shape, held=(0, 0, 0), loaded=(100, 0, 0), peak=(40.6, 10.6, 0)).faces["peak"].maxh = 1.0 * fineness
-        return shape, 12 * fineness, {"dirichlet": "held"}, force
+def shaft(harmonic, force, fineness, degree):
+    """The section of meshes/stepped_shaft.step, with y as the radius. Around the axis, the displacement is one cosine."""
+    outline = occ.WorkPlane().LineTo(100, 0).LineTo(100, 10, "loaded").LineTo(42, 10).Direction(-1, 0).Arc(2, -90)
+    section = outline.LineTo(40, 15).LineTo(0, 15).LineTo(0, 0, "held").Face()
+    fillet = section.edges.Nearest((40.6, 10.6, 0))
+    fillet.name, fillet.maxh = "peak", 0.3 * fineness
+    mesh = Mesh(occ.OCCGeometry(section, dim=2).GenerateMesh(maxh=1.5 * fineness))
+    mesh.Curve(degree)
+    space = FESpace([H1(mesh, order=degree, dirichlet="held")] * 3)
 
-    return problem
+    def strain(along, out, around):
+        twist = (grad(around) - CF((0, around / y)) - harmonic * CF((along, out)) / y) / 2
+        shear, hoop = (grad(along)[1] + grad(out)[0]) / 2, (out + harmonic * around) / y
+        return CF((grad(along)[0], shear, twist[0], shear, grad(out)[1], twist[1], twist[0], twist[1], hoop), dims=(3, 3))
+
+    (u, v), solution = space.TnT(), GridFunction(space)
+    stiffness = BilinearForm(InnerProduct(stress(strain(*u)), strain(*v)) * y * dx(bonus_intorder=4)).Assemble()
+    work = v[1] - v[2] if harmonic else v[0]
+    load = LinearForm(force / (np.pi * 10**2) * work * y * ds("loaded", bonus_intorder=2)).Assemble()
+    solution.vec.data = stiffness.mat.Inverse(space.FreeDofs(), "sparsecholesky") * load.vec
+    at_crest = CF((1, 1, 0, 1, 1, 0, 0, 0, 1), dims=(3, 3))  # the shear around the axis goes with the sine
+    crest = CF(tuple(strain(*solution.components)[i] * at_crest[i] for i in range(9)), dims=(3, 3))
+    lattice = IntegrationRule([(i / 40,) for i in range(41)], [1] * 41)
+    return space.ndof, largest(stress(crest), mesh.MapToAllElements({SEGM: lattice}, mesh.Boundaries("peak")))
+
+
+def stress(strain):
+    return E / (1 + NU) * (strain + NU / (1 - 2 * NU) * Trace(strain) * Id(3))
+
+
+def largest(tensor, points):
+    deviator = tensor - Trace(tensor) / 3 * Id(3)
+    return np.max(BoundaryFromVolumeCF(sqrt(1.5 * InnerProduct(deviator, deviator)))(points))
 
 
 def le10(fineness):
@@ -57,39 +84,35 @@ def le10_clamped(fineness):
     return shape, size, {"dirichletx": "x|outer", "dirichlety": "y|outer", "dirichletz": "outer"}, None
 
 
-def peak(shape, size, held, force, degree):
+def solid(problem, fineness, degree):
+    shape, size, held, force = problem(fineness)
     mesh = Mesh(occ.OCCGeometry(shape).GenerateMesh(maxh=size, curvaturesafety=1.5, grading=0.5))
     mesh.Curve(degree)
     space = VectorH1(mesh, order=degree, **held)
     u, v = space.TnT()
-
-    def stress(w):
-        return E / (1 + NU) * (Sym(Grad(w)) + NU / (1 - 2 * NU) * Trace(Grad(w)) * Id(3))
-
-    stiffness = BilinearForm(InnerProduct(stress(u), Sym(Grad(v))) * dx(bonus_intorder=2), symmetric=True)
+    stiffness = BilinearForm(InnerProduct(stress(Sym(Grad(u))), Sym(Grad(v))) * dx(bonus_intorder=2), symmetric=True)
     preconditioner = Preconditioner(stiffness, "bddc", inverse="sparsecholesky")
     stiffness.Assemble()
     face = "loaded" if force else "top"
     traction = CF(force) / Integrate(1, mesh.Boundaries(face), order=10) if force else CF((0, 0, -1))
     load, solution = LinearForm(traction * v * ds(face, bonus_intorder=4)).Assemble(), GridFunction(space)
     solution.vec.data = CGSolver(stiffness.mat, preconditioner.mat, tol=1e-9, maxiter=2000) * load.vec
-    deviator = stress(solution) - Trace(stress(solution)) / 3 * Id(3)
     lattice = [(i / 12, j / 12) for i in range(13) for j in range(13 - i)]
     points = mesh.MapToAllElements({TRIG: IntegrationRule(lattice, [1] * len(lattice))}, mesh.Boundaries("peak"))
-    return space.ndof, np.max(BoundaryFromVolumeCF(sqrt(1.5 * InnerProduct(deviator, deviator)))(points))
+    return space.ndof, largest(stress(Sym(Grad(solution))), points)
 
 
 PROBLEMS = {
-    "bracket": bracket,
-    "shaft_in_tension": shaft((1000, 0, 0)),
-    "shaft_in_bending": shaft((0, 0, 100)),
-    "le10": le10,
-    "le10_clamped": le10_clamped,
+    "bracket": partial(solid, bracket),
+    "shaft_in_tension": partial(shaft, 0, 1000),
+    "shaft_in_bending": partial(shaft, 1, 100),
+    "le10": partial(solid, le10),
+    "le10_clamped": partial(solid, le10_clamped),
 }
 
 if __name__ == "__main__":
     with TaskManager():
         for name in sys.argv[1:] or PROBLEMS:
             for fineness, degree in ((1, 4), (1, 5), (0.75, 5)):
-                unknowns, value = peak(*PROBLEMS[name](fineness), degree)
+                unknowns, value = PROBLEMS[name](fineness, degree)
                 print(f"{name}: size x {fineness}, degree {degree}, {unknowns:,} unknowns: {value:.6g}", flush=True)

@@ -1,5 +1,6 @@
 """Solving, checking and refining until a result is as accurate as the case asks."""
 
+from dgfem.analysis.accuracy.features import at_features
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -170,7 +171,7 @@ class _Run:
     def refined(self, step: _Step) -> tuple[Forest, Mesh] | str:
         """Return the next step's cells, or why there can be none."""
         accuracy, forest = self._accuracy, step.forest
-        marks = Marks.of([*step.verdicts.values(), *step.feeding], accuracy, forest)
+        marks = Marks.of([*step.verdicts.values(), *step.feeding], accuracy, forest, at_features(step.job.problem, forest))
         why = "the cells with the largest errors are as small as the digits of their coordinates allow"
         for count in dict.fromkeys(len(marks.cells) >> halvings for halvings in range(HALVINGS + 1)):
             if count:

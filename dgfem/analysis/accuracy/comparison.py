@@ -27,6 +27,10 @@ SWEEPING = 2.0
 """Moving a surface changes an energy by the volume swept times the energy's density there. That exceeds the mean."""
 UNSTRESSED = 1e-3
 """Of the norm of the whole strain: a smaller stress is judged beside this, as that of a body that expands freely."""
+SAFETY = 1.6
+"""On squared errors. At a singularity, the decay of a few terms promises too much."""
+LOCAL = 9.0
+"""A cell's own squared error is at most this multiple of what its degree cannot hold of the check."""
 DUAL_REDUCTION = 1e-6
 
 
@@ -45,7 +49,12 @@ class Difference:
     @cached_property
     def errors(self) -> Array:
         """Over the solution's squared norm."""
-        return (self.seen * (1 + self.tails.unseen) + self.of_shape) / self.norm
+        return (SAFETY * self.seen + SAFETY * self.local * self.tails.unseen + self.of_shape) / self.norm
+
+    @cached_property
+    def local(self) -> Array:
+        """What is `seen`, without the smooth error that other cells cause here."""
+        return np.minimum(self.seen, LOCAL * self.tails.missed)
 
     @cached_property
     def norm(self) -> float:

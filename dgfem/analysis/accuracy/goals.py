@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dgfem.analysis.accuracy.comparison import SWEEPING, Comparison, Difference
+from dgfem.analysis.accuracy.comparison import SAFETY, SWEEPING, Comparison, Difference
 from dgfem.analysis.accuracy.norms import TINY, Tails
 from dgfem.analysis.answer import Answer
 from dgfem.mesh.cell_types import Array
@@ -73,7 +73,7 @@ def of_probe(comparison: Comparison, location: Location) -> dict[str, Verdict]:
 def weighted(comparison: Comparison, own: Difference, influence: tuple[Array, Array]) -> tuple[Array, Array, Array]:
     """Return each cell's bounds on a result's error: what the check shows, what it leaves out, and the shape's part."""
     whole, missed = influence
-    seen = np.sqrt(own.seen * missed)
+    seen = np.sqrt(own.local * missed)
     return seen, seen * own.tails.unseen, SWEEPING * comparison.swept * np.sqrt(own.whole * whole)
 
 
@@ -87,7 +87,7 @@ def of_eigenvalues(comparison: Comparison) -> dict[str, Verdict]:
             tails = norms.tails(norms.of(check.problem.space, better.vectors[:, index]))
             tails, change = tails.scaled(1 / tails.whole.sum()), abs(pairs.values[index] / better.values[index] - 1)
             seen = tails.missed / (tails.missed.sum() + TINY) * np.clip(tails.missed.sum(), change, LOCKING * change)
-            parts = seen * (1 + tails.unseen) + (of_shape := SWEEPING * comparison.swept * tails.whole)
+            parts = SAFETY * seen * (1 + tails.unseen) + (of_shape := SWEEPING * comparison.swept * tails.whole)
             error = parts.sum() + pairs.rounding[index] / better.values[index]
             verdicts[f"{name} {index}"] = Verdict(float(pairs.values[index]), float(error), parts, of_shape, tails)
     if not verdicts:

@@ -39,7 +39,7 @@ class Marks:
     degrees: Array
 
     @classmethod
-    def of(cls, verdicts: Iterable[Verdict], accuracy: Accuracy, forest: Forest) -> "Marks":
+    def of(cls, verdicts: Iterable[Verdict], accuracy: Accuracy, forest: Forest, at_features: Array) -> "Marks":
         """Each verdict that is near the tolerance or over it counts by its estimate."""
         leaves, tolerance, dimension = forest.leaves, accuracy.tolerance, forest.root.dimension
         parts, of_shape, missed = np.zeros((3, len(leaves.roots)))
@@ -61,7 +61,7 @@ class Marks:
         is_marked[order] = (
             np.cumsum(parts[order]) - parts[order] < np.clip(share, LEAST_SHARE, MOST_SHARE) * parts.sum()
         )
-        is_rough = (Tails(parts, missed, parts).decay > SMOOTH[dimension]) | (2 * of_shape > parts)
+        is_rough = at_features & (Tails(parts, missed, parts).decay > SMOOTH[dimension]) | (2 * of_shape > parts)
         split = is_marked & may_split & (is_rough | ~may_raise)
         degrees = leaves.degrees + (is_marked & may_raise & ~split)
         if watched.any():

@@ -62,15 +62,17 @@ def of_peak(comparison: Comparison, place: Selection, tolerance: float) -> dict[
         found = _contenders(response.field, better.field, place, highest >= CONTENDING * peak.von_mises)
         checked, unseen = von_mises(found.stress.T), own.tails.unseen[found.cells]
         kinks = KINKS * comparison.kinks[found.cells] * checked
-        margins = np.clip(unseen + np.sqrt(unseen * (1 + unseen)), *MARGINS) * found.difference + kinks
-        lowest, doubts = (checked - margins).max(), (found.difference + margins) / scale
+        local = found.difference * np.sqrt(own.local / (own.seen + TINY))[found.cells]
+        further = np.clip(unseen + np.sqrt(unseen * (1 + unseen)), *MARGINS) * local
+        margins = np.maximum(further, MARGINS[0] * found.difference) + kinks
+        lowest, doubts = (checked - margins).max(), (local + further + kinks) / scale
         excess = np.maximum(checked + margins - min(lowest, peak.von_mises), found.own - lowest) / scale
         error = max((checked + margins).max() - peak.von_mises, peak.von_mises - lowest) / scale
         is_rival, (rivals, watched, misshapen) = excess >= 0, np.zeros((3, len(mesh.cells)), bool)
         rivals[found.cells[is_rival]] = watched[found.cells[np.minimum(doubts, excess) > WATCHING * tolerance]] = True
-        misshapen[found.cells[kinks > np.maximum(found.difference, tolerance * scale / 2)]] = True
+        misshapen[found.cells[kinks > np.maximum(local, tolerance * scale / 2)]] = True
         assert check.system
-        influence = comparison.influence([_dual_load(check.system, found, doubts * is_rival)])
+        influence = comparison.influence([_dual_load(check.system, found, (found.difference + margins) * is_rival)])
         seen, beyond, of_shape = (each / scale for each in weighted(comparison, own, influence))
         error += (beyond + of_shape)[~largest_around(mesh.cells, rivals)].sum()  # the margins cover the nearer cells
         why = None

@@ -37,8 +37,9 @@ BULGING, MATCHING = 1e-5, 1e-6
 """Of a facet's size: its nodes stand out further if it is curved, and lie nearer to the CAD file's samples."""
 FARTHEST = 0.05
 """Of a facet's size. A parabola misses a quarter circle by a ninth of this."""
-SQUEEZED = 0.3
-"""The offsets must leave a cell this share of its Jacobian determinant everywhere."""
+SQUEEZED, SLACK = 0.3, 0.01
+"""The offsets must leave a cell the first share of its Jacobian determinant everywhere, less the second of its mean:
+at a corner between two sides on one curve, it falls to zero."""
 SAMPLING_DEGREE = 4
 
 
@@ -159,7 +160,7 @@ class _Lattice:
                     determinant(jacobians + differentiate(high, offsets[own, : high.shape[1]])),
                     determinant(jacobians),
                 )
-                marks[own] = (bent < SQUEEZED * before).any(axis=1, where=before > 0)
+                marks[own] = (bent < SQUEEZED * before - SLACK * before.mean(axis=1)[:, None]).any(axis=1)
         return marks & offsets.any(axis=(1, 2))
 
     def _on(self, sides: Array) -> Array:
