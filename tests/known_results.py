@@ -14,7 +14,7 @@ import numpy as np
 import known_errors
 from dgfem.io.meshes.formats.gmsh_writing import write_gmsh
 from dgfem.mesh.checking import check_mesh
-from dgfem.mesh.mesh import CellBlock, Group, RawMesh
+from dgfem.mesh.mesh import Group, RawMesh
 from models import ROOT, box, moved, run, with_middles
 
 STEEL = [{"E": 210e3, "nu": 0.3}]
@@ -53,7 +53,12 @@ def _between_ellipses(cell, cells):
         flat = np.stack([(2 + 1.25 * out) * np.cos(angle), (1 + 1.75 * out) * np.sin(angle)], axis=-1)
         return np.concatenate([flat.round(14), 0.6 * points[..., 2:] - 0.3], axis=-1)
 
-    return moved(with_middles(box(cell, [1.0] * len(cells), cells)), placed)
+    raw = box(cell, [1.0] * len(cells), cells)
+    if len(cells) == 3:
+        line = np.flatnonzero((raw.points[:, 0] == 1) & (raw.points[:, 2] == 0.5))
+        line = line[np.argsort(raw.points[line, 1])]
+        raw = replace(raw, edge_groups=[Group("midline", np.sort(np.column_stack([line[:-1], line[1:]])))])
+    return moved(with_middles(raw), placed)
 
 
 def le1(folder, cell="triangle"):
@@ -82,7 +87,7 @@ def le10(folder, cell="hexahedron"):
             {"boundary": "bottom", "displacement": {"y": 0}},
             {"boundary": "top", "displacement": {"x": 0}},
             {"boundary": "right", "displacement": {"x": 0, "y": 0}},
-            {"where": "max(abs(z), 0.99 - hypot(x / 3.25, y / 2.75)) <= 1e-9", "displacement": {"z": 0}},
+            {"boundary": "midline", "displacement": {"z": 0}},
         ],
         "loads": [{"boundary": "front", "pressure": 1}],
         "peaks": {"D": {"boundary": "left"}},
@@ -114,7 +119,10 @@ def kirsch(folder):
         "materials": STEEL,
         "supports": SYMMETRY,
         "loads": [
-            {"boundary": "outer", "traction": [f"({radial} * x - {shear} * y) / 8", f"({radial} * y + {shear} * x) / 8"]}
+            {
+                "boundary": "outer",
+                "traction": [f"({radial} * x - {shear} * y) / 8", f"({radial} * y + {shear} * x) / 8"],
+            }
         ],
         "peaks": {"hole": {"boundary": "inner"}},
     }

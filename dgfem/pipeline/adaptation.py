@@ -1,12 +1,12 @@
 """Solving, checking and refining until a result is as accurate as the case asks."""
 
-from dgfem.analysis.accuracy.features import at_features
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dgfem.analysis.accuracy import goals, unbounded
 from dgfem.analysis.accuracy.comparison import Comparison
+from dgfem.analysis.accuracy.features import at_features
 from dgfem.analysis.accuracy.goals import Verdict
 from dgfem.analysis.accuracy.marking import Marks
 from dgfem.analysis.accuracy.peak import of_peak
@@ -30,8 +30,8 @@ from dgfem.pipeline.sizing import Size, backend_for
 from hybridsolve import Settings
 from hybridsolve.facade.backend import Backend
 
-SOLVER_SHARE = 1e-3
-"""Of the tolerance: the most that is left to the solvers."""
+SOLVER_SHARE, CHECKING_SHARE = 1e-3, 1e-4
+"""Of the tolerance: the most that is left to the solvers of the answer, and the residual of the check."""
 PATIENCE, PROGRESS = 8, 0.8
 """So many steps must lower the estimate to this share."""
 SINGULAR_STEPS = 3
@@ -113,7 +113,7 @@ class _Run:
             discretization=Discretization(
                 "sipg" if is_mixed else "continuous", choice.degree + 1, "weak" if is_weak or is_mixed else "strong"
             ),
-            solver=Settings(rtol=min(solver.rtol, Settings().rtol), device_memory=solver.device_memory),
+            solver=Settings(rtol=max(CHECKING_SHARE * accuracy.tolerance, 1e-12), device_memory=solver.device_memory),
             eigen=replace(eigen, method="auto", sturm_check=False),
             requests=Requests(),
         )
@@ -171,7 +171,9 @@ class _Run:
     def refined(self, step: _Step) -> tuple[Forest, Mesh] | str:
         """Return the next step's cells, or why there can be none."""
         accuracy, forest = self._accuracy, step.forest
-        marks = Marks.of([*step.verdicts.values(), *step.feeding], accuracy, forest, at_features(step.job.problem, forest))
+        marks = Marks.of(
+            [*step.verdicts.values(), *step.feeding], accuracy, forest, at_features(step.job.problem, forest)
+        )
         why = "the cells with the largest errors are as small as the digits of their coordinates allow"
         for count in dict.fromkeys(len(marks.cells) >> halvings for halvings in range(HALVINGS + 1)):
             if count:

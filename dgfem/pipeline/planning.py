@@ -11,7 +11,7 @@ from dgfem.errors import InputError
 from dgfem.io.case.conversion import model_of
 from dgfem.io.case.loading import Source
 from dgfem.io.case.model import Case
-from dgfem.io.geometry.sources import Geometries, geometry_warnings, mesh_geometries, saved_names, with_bonds
+from dgfem.io.geometry.sources import Geometries, focus_of, geometry_warnings, mesh_geometries, saved_names, with_bonds
 from dgfem.io.meshes.building import build_mesh
 from dgfem.mesh.cell_types import CellType
 from dgfem.mesh.mesh import Mesh, RawMesh
@@ -102,8 +102,8 @@ def _on_mesh(model: Model, mesh: Mesh) -> tuple[Body, Gauges, Conduction | None]
 def _geometries(case: Case, source: Source, comm: Communicator | None) -> Geometries:
     """Gmsh need not make the same mesh twice, so the first rank meshes for all."""
     if not (comm and saved_names(case.mesh, source.folder)):
-        return mesh_geometries(case.mesh, source.folder, bool(case.accuracy))
-    return comm.broadcast_object(None if comm.rank else mesh_geometries(case.mesh, source.folder, bool(case.accuracy)))
+        return mesh_geometries(case.mesh, source.folder, focus_of(case))
+    return comm.broadcast_object(None if comm.rank else mesh_geometries(case.mesh, source.folder, focus_of(case)))
 
 
 class _Placement:

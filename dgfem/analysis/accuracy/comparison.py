@@ -19,7 +19,7 @@ from dgfem.system.problem import Problem, Static
 from hybridsolve.facade.backend import Backend, download
 from hybridsolve.facade.solvers import AutoSolver
 
-KINKS = 3.0
+KINKS = 1.5
 """A surface whose normal is off by a small angle changes the stress by up to this multiple of it."""
 RIPPLES = 1.0
 """The same for the root mean square over a cell."""

@@ -20,7 +20,9 @@ def at_features(body: Body, forest: Forest) -> Array:
     corners, means = mesh.side_corners(sides), np.zeros(mesh.points.shape)
     np.add.at(means, corners, (normals := facet_normals(mesh.points[corners])[:, None]))
     least = np.ones(len(means))
-    np.minimum.at(least, corners, np.where(np.isin(mesh.nesting.sides.flat[sides], forest.shape.sides), ROUND, FLAT)[:, None])
+    np.minimum.at(
+        least, corners, np.where(np.isin(mesh.nesting.sides.flat[sides], forest.shape.sides), ROUND, FLAT)[:, None]
+    )
     is_feature[corners[np.vecdot(unit(means)[corners], normals) < least[corners]]] = True
     for condition in body.supports.dirichlet:
         is_held = np.isin(sides, condition.places.sides)

@@ -56,6 +56,8 @@ class Marks:
         )
         may_split = diameters(corners) > SMALLEST * np.abs(corners).max(axis=(1, 2))
         may_raise = (leaves.degrees < HIGHEST_DEGREE[dimension]) & (accuracy.refine == "hp")
+        is_near = largest_around(leaves.vertices, watched)
+        parts, of_shape, missed = (own * ~is_near for own in (parts, of_shape, missed))  # those are refined anyway
         order = np.argsort(-parts, kind="stable")
         is_marked = np.empty(len(parts), bool)
         is_marked[order] = (
@@ -67,7 +69,7 @@ class Marks:
         if watched.any():
             split, degrees = _evenly(forest, watched, misshapen | ~may_raise, split, degrees)
             split &= may_split
-        order = np.lexsort((-parts, ~largest_around(leaves.vertices, watched)))
+        order = np.lexsort((-parts, ~is_near))
         return cls(forest, order[(split | (degrees > leaves.degrees))[order]], split, degrees)
 
     def first(self, count: int) -> tuple[Array, Array]:

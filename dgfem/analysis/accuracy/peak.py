@@ -12,6 +12,7 @@ from dgfem.analysis.accuracy.norms import TINY
 from dgfem.analysis.advice import singularity_text
 from dgfem.errors import point_text
 from dgfem.fe.batches import Batch, Side
+from dgfem.fe.elements import basis_values
 from dgfem.fe.pointwise import Jet, PerPoint, Point
 from dgfem.fe.rules import Rule
 from dgfem.fe.terms import Term
@@ -34,8 +35,14 @@ SAMPLING = {1: 24, 2: 12, 3: 6}
 """The degree of the lattice that is searched, by the dimension of the place."""
 MARGINS = 0.5, 1.5
 """Bounds on how far the check's own stress may be off, over the largest difference between the solutions in a cell."""
-WATCHING = 0.8
+SPIKES = 1.2
+"""The same downwards, where a single false spike among all the cells would spoil the bound."""
+WATCHING = 0.7
 """Of the tolerance: a cell that could move the peak by more is refined."""
+DISTANT = 0.3
+"""The bounds on what the check leaves out in distant cells count so much: they have both signs, and are not sharp."""
+INNER = 0.7
+"""No vertex has a larger share in an inner point."""
 INWARD = 0.01
 
 
@@ -50,6 +57,11 @@ class Contenders:
     """The answer's largest von Mises stress."""
     difference: Array
     """The largest between the two von Mises stresses."""
+    ripple: Array
+    """The range of that difference. What distant cells cause is nearly even, and no part of it."""
+    inner: Array
+    """The check's largest von Mises stress away from the vertices, which is where false spikes lie."""
+    inner_difference: Array
 
 
 def of_peak(comparison: Comparison, place: Selection, tolerance: float) -> dict[str, Verdict]:
@@ -61,20 +73,25 @@ def of_peak(comparison: Comparison, place: Selection, tolerance: float) -> dict[
         scale = max(peak.von_mises, comparison.stress_floor(name), TINY)
         found = _contenders(response.field, better.field, place, highest >= CONTENDING * peak.von_mises)
         checked, unseen = von_mises(found.stress.T), own.tails.unseen[found.cells]
-        kinks = KINKS * comparison.kinks[found.cells] * checked
-        local = found.difference * np.sqrt(own.local / (own.seen + TINY))[found.cells]
-        further = np.clip(unseen + np.sqrt(unseen * (1 + unseen)), *MARGINS) * local
-        margins = np.maximum(further, MARGINS[0] * found.difference) + kinks
-        lowest, doubts = (checked - margins).max(), (local + further + kinks) / scale
-        excess = np.maximum(checked + margins - min(lowest, peak.von_mises), found.own - lowest) / scale
+        kinks = KINKS * largest_around(mesh.cells, comparison.kinks)[found.cells] * checked
+        local, share = (
+            np.minimum(found.difference, found.ripple),
+            np.clip(unseen + np.sqrt(unseen * (1 + unseen)), *MARGINS),
+        )
+        margins, doubts = np.maximum(share * local, MARGINS[0] * found.difference) + kinks, local * (1 + share) + kinks
+        at_spikes = checked - np.maximum(margins, SPIKES * local + kinks)
+        lowest = max(at_spikes.max(), (found.inner - share * found.inner_difference - kinks).max())
+        excess = np.maximum(checked + margins - min(lowest, peak.von_mises), found.own - lowest)
         error = max((checked + margins).max() - peak.von_mises, peak.von_mises - lowest) / scale
         is_rival, (rivals, watched, misshapen) = excess >= 0, np.zeros((3, len(mesh.cells)), bool)
-        rivals[found.cells[is_rival]] = watched[found.cells[np.minimum(doubts, excess) > WATCHING * tolerance]] = True
+        rivals[found.cells[is_rival]] = True
+        watched[found.cells[np.minimum(doubts, excess) > WATCHING * tolerance * scale]] = True
         misshapen[found.cells[kinks > np.maximum(local, tolerance * scale / 2)]] = True
         assert check.system
         influence = comparison.influence([_dual_load(check.system, found, (found.difference + margins) * is_rival)])
         seen, beyond, of_shape = (each / scale for each in weighted(comparison, own, influence))
-        error += (beyond + of_shape)[~largest_around(mesh.cells, rivals)].sum()  # the margins cover the nearer cells
+        is_far = ~largest_around(mesh.cells, rivals)  # the margins cover the nearer cells
+        error += (DISTANT * beyond + of_shape)[is_far].sum()
         why = None
         if peak.singularity:
             where, advice = singularity_text(peak.singularity)
@@ -91,10 +108,13 @@ def _contenders(own: Displacement, better: Displacement, place: Selection, is_hi
         for cells in batches(members[is_high[members]], 32 * len(reference)):
             stresses = [field.at(cell_type, cells, reference)[2] for field in (own, better)]
             values, checked = (von_mises(np.moveaxis(each, 2, 0)) for each in stresses)
-            at = checked.argmax(axis=1)
+            at, gaps = checked.argmax(axis=1), checked - values
             inside = reference[at] + INWARD * (cell_type.centre - reference[at])
             largest = stresses[1][np.arange(len(at)), at]
-            columns.append((cells, inside, largest, values.max(axis=1), np.abs(checked - values).max(axis=1)))
+            is_inner = basis_values(cell_type, 1, reference).max(axis=1) <= INNER
+            everywhere = values.max(axis=1), np.abs(gaps).max(axis=1), np.ptp(gaps, axis=1)
+            inner = checked[:, is_inner].max(axis=1), np.abs(gaps[:, is_inner]).max(axis=1)
+            columns.append((cells, inside, largest, *everywhere, *inner))
     return Contenders(*map(np.concatenate, zip(*columns, strict=True)))
 
 

@@ -20,6 +20,7 @@ GROWTH = 0.5
 """Away from small cells, the size grows by about this share of the distance."""
 TANGLED = 0.1
 CANDIDATES = 100
+FOCUSED_FACETS = 1000
 TRIANGLE, CURVED_TRIANGLE = 2, 9
 
 
@@ -107,7 +108,9 @@ def survey() -> dict[str, Any]:
     }
 
 
-def mesh(sizes: list[float], options: dict[str, float], untangle: bool, sampling: int) -> dict[str, Any]:
+def mesh(
+    sizes: list[float], options: dict[str, float], untangle: bool, sampling: int, focus: dict[str, Any] | None
+) -> dict[str, Any]:
     for name, value in options.items():
         gmsh.option.setNumber(name, value)
     fields = model.mesh.field
@@ -115,6 +118,10 @@ def mesh(sizes: list[float], options: dict[str, float], untangle: bool, sampling
     for limit, solid, size in zip(limits, _tags(3), sizes, strict=True):
         fields.setNumbers(limit, "VolumesList", [solid])
         fields.setNumber(limit, "VIn", size)
+    for face, size in _focused(**focus).items() if focus else ():
+        limits.append(fields.add("Constant"))
+        fields.setNumbers(limits[-1], "SurfacesList", [face])
+        fields.setNumber(limits[-1], "VIn", size)
     limits.append(growth := fields.add("Extend"))
     fields.setNumbers(growth, "CurvesList", _tags(1))
     fields.setNumbers(growth, "SurfacesList", _tags(2))
@@ -139,6 +146,21 @@ def mesh(sizes: list[float], options: dict[str, float], untangle: bool, sampling
         with Path("mesh.msh").open("ab") as file:
             file.write(b"$SurfaceSamples\n" + samples + b"$EndSurfaceSamples\n")
     return {"points": points}
+
+
+def _focused(names: list[str], near: list[float], per_circle: int) -> dict[int, float]:
+    """Return sizes for the curved ones among some faces, by the curvature in the middle of each."""
+    faces = [tag for number, tag in enumerate(_tags(2), 1) if f"face{number}" in names]
+    if near:
+        point = occ.addPoint(*near)
+        faces = [min(_tags(2), key=lambda face: abs(occ.getDistance(0, point, 2, face)[0]))]
+        occ.remove([(0, point)])
+    sizes = {}
+    for face in faces:
+        if curvature := abs(model.getCurvature(2, face, np.mean(model.getParametrizationBounds(2, face), axis=0))[0]):
+            least = (len(faces) * occ.getMass(2, face) / FOCUSED_FACETS * 4 / 3**0.5) ** 0.5
+            sizes[face] = max(2 * np.pi / per_circle / curvature, least)
+    return sizes
 
 
 def _surface_samples(degree: int) -> Any:
@@ -180,7 +202,9 @@ def main() -> None:
     try:
         answer: dict[str, Any] = load(task["file"], task["kind"])
         answer |= (
-            mesh(task["sizes"], task["options"], task["untangle"], task["sampling"]) if "sizes" in task else survey()
+            mesh(task["sizes"], task["options"], task["untangle"], task["sampling"], task.get("focus"))
+            if "sizes" in task
+            else survey()
         )
     except Exception as error:  # Gmsh raises no other class
         answer = {"error": str(error)}

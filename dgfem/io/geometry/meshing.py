@@ -28,11 +28,13 @@ ACROSS, THICKNESSES, PER_CIRCLE = 16, 3, 12
 """A cell is at most the model's diagonal over the first, so many wall thicknesses, and a circle over the last."""
 FINEST = 1 / 32
 """Of the largest size: curvature asks for no smaller cells."""
+COARSENING, COARSE_CIRCLE, FINE_CIRCLE = 2, 10, 24
+"""A mesh that adapts starts with cells so many times as large, and so many to a circle; on the faces of its peak, with
+the last number. Refining those later would cost far more unknowns, since a tetrahedron's children are eight."""
 AUTOMATIC_CELLS, MOST_CELLS = 60_000, 20_000_000
 VOLUME_TOLERANCE = 0.01
 SETTINGS = {
     "Mesh.Binary": 1,
-    "Mesh.MeshSizeFromCurvature": PER_CIRCLE,
     "Mesh.MeshSizeExtendFromBoundary": 0,
     "Mesh.MeshSizeFromPoints": 0,
 }
@@ -49,6 +51,14 @@ class Face:
     kind: str
     area: float
     point: list[float]
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The faces whose peak a mesh adapts to, if any. Such a mesh gets samples of all faces, to put new nodes on."""
+
+    names: tuple[str, ...] = ()
+    near: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,17 +102,14 @@ def geometry_kind(path: Path) -> str | None:
     return None
 
 
-def mesh_geometry(path: Path, size: float | None = None, adapts: bool = False) -> Geometry:
-    """A mesh that `adapts` also gets samples of the curved faces, to put new nodes on.
-
-    An `InputError` gives the cause, and leaves it to the caller to name the file.
-    """
+def mesh_geometry(path: Path, size: float | None = None, adapts: Focus | None = None) -> Geometry:
+    """An `InputError` gives the cause, and leaves it to the caller to name the file."""
     return _meshed(path.absolute(), size, adapts, path.read_bytes())
 
 
 @lru_cache(maxsize=4)  # for the runs of a study
-def _meshed(path: Path, size: float | None, adapts: bool, content: bytes) -> Geometry:
-    task = {"file": str(path), "kind": (kind := geometry_kind(path) or ""), "sampling": SHAPE_DEGREE * adapts}
+def _meshed(path: Path, size: float | None, adapts: Focus | None, content: bytes) -> Geometry:
+    task = {"file": str(path), "kind": (kind := geometry_kind(path) or ""), "sampling": SHAPE_DEGREE * bool(adapts)}
     try:
         survey = ask_gmsh(task, READING_SECONDS + len(content) / 1e6)[0]
     except GmshFailure as failure:
@@ -113,12 +120,17 @@ def _meshed(path: Path, size: float | None, adapts: bool, content: bytes) -> Geo
     volumes = np.array([solid["volume"] for solid in solids])
     areas = np.array([sum(survey["faces"][face]["area"] for face in solid["faces"]) for solid in solids])
     sizes = np.full(len(solids), size) if size else _automatic_sizes(solids, volumes, areas)
+    smallest, per_circle = FINEST * sizes.min(), PER_CIRCLE
+    if adapts and not size:
+        sizes, per_circle = COARSENING * sizes, COARSE_CIRCLE
+        task["focus"] = {**vars(adapts), "per_circle": FINE_CIRCLE}
+    settings = SETTINGS | {"Mesh.MeshSizeFromCurvature": per_circle, "Mesh.MeshSizeMin": smallest}
     if (cells := _expected_cells(volumes, areas, sizes)) > MOST_CELLS:
         raise InputError(
             f"'size: {size:g}' would give about {cells:.1g} cells, and the limit is {MOST_CELLS:,}; "
             "give a larger size, in mm and before 'scale', or leave it out"
         )
-    points, msh, share = _attempts(task, sizes, volumes, MESHING_SECONDS + cells / CELLS_PER_SECOND)
+    points, msh, share = _attempts(task, sizes, settings, volumes, MESHING_SECONDS + cells / CELLS_PER_SECOND)
     faces = [
         Face(face["kind"].lower(), face["area"], point) for face, point in zip(survey["faces"], points, strict=True)
     ]
@@ -142,13 +154,13 @@ def _expected_cells(volumes: Array, areas: Array, sizes: Array) -> float:
 
 
 def _attempts(
-    task: dict[str, Any], sizes: Array, volumes: Array, seconds: float
+    task: dict[str, Any], sizes: Array, first: dict[str, float], volumes: Array, seconds: float
 ) -> tuple[list[list[float]], bytes, float]:
     """Return the faces' points, the first sound mesh, and the share of the sizes that it has."""
     deadline, causes = time.monotonic() + seconds, list[str]()
     for share, settings in ATTEMPTS:
         left = max(deadline - time.monotonic(), 0) * (1 if len(causes) == len(ATTEMPTS) - 1 else 0.5)
-        options = SETTINGS | {"Mesh.MeshSizeMin": FINEST * share * sizes.min()} | settings
+        options = first | {"Mesh.MeshSizeMin": share * first["Mesh.MeshSizeMin"]} | settings
         try:
             # Gmsh's own untangling keeps nodes on their faces, but it may be what crashed.
             attempt = {"sizes": (share * sizes).tolist(), "options": options, "untangle": not causes}

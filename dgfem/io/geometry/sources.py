@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from dgfem.errors import InputError, Key
 from dgfem.io.case.meshes import MeshSource
 from dgfem.io.case.model import Case
-from dgfem.io.geometry.meshing import Geometry, geometry_kind, mesh_geometry
+from dgfem.io.geometry.meshing import Focus, Geometry, geometry_kind, mesh_geometry
 from dgfem.io.meshes.building import naming_the_file
 from dgfem.io.meshes.objects import SAVED_NAME
 
@@ -22,7 +24,7 @@ def saved_names(source: MeshSource, folder: Path) -> dict[Key, str]:
     }
 
 
-def mesh_geometries(source: MeshSource, folder: Path, adapts: bool = False) -> Geometries:
+def mesh_geometries(source: MeshSource, folder: Path, adapts: Focus | None = None) -> Geometries:
     parts, keys, found = source.by_key, saved_names(source, folder), {}
     for key, part in parts.items():
         if key in keys and part.name is not None:
@@ -34,6 +36,20 @@ def mesh_geometries(source: MeshSource, folder: Path, adapts: bool = False) -> G
         with naming_the_file(path := folder / (parts[key].file or ""), key):
             found[key] = mesh_geometry(path, size if isinstance(size := parts[key].size, float) else None, adapts)
     return found
+
+
+def focus_of(case: Case) -> Focus | None:
+    """Only the faces of a single file that is neither turned nor moved are known before it is meshed."""
+    if not case.accuracy:
+        return None
+    mesh, place = (
+        case.mesh,
+        {f"peaks.{name}": own for name, own in (case.peaks or {}).items()}.get(case.accuracy.of or ""),
+    )
+    if not place or mesh.parts or mesh.rotate or mesh.translate:
+        return Focus()
+    near = place.near if place.near and len(place.near) == 3 else ()
+    return Focus(tuple(map(str, np.ravel(place.boundary or ()))), tuple(each / mesh.scale for each in near))
 
 
 def with_bonds(case: Case, geometries: Geometries) -> Case:
