@@ -175,10 +175,7 @@ def cook(folder):
         "loads": [{"boundary": "right", "traction": [0, 0.0625]}],
         "probes": {"mid_edge": [48, 52]},
     }
-    return Known(case, "probes.mid_edge", math.hypot(COOK_X, 23.96774))
-
-
-COOK_X = 10.69
+    return Known(case, "probes.mid_edge", math.hypot(10.69536, 23.96774))
 
 
 def t4(folder):

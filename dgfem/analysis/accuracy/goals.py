@@ -11,7 +11,7 @@ from dgfem.mesh.cell_types import Array
 from dgfem.post.probes import Location, mean_at
 from hybridsolve.facade.eigen import Eigenpairs
 
-CANCELLING = 0.2
+CANCELLING = 0.3
 """The cells' parts in a result's error have both signs. This share of their sum stands for chance cancellation."""
 LOCKING = 4.0
 """Cutting a mode down to a lower degree strains thin cells more than solving does, but counts at most so much more."""

@@ -23,6 +23,8 @@ LEAST_SHARE, MOST_SHARE = 0.4, 0.7
 AIM = 0.5
 """Of the tolerance: what the other cells may keep."""
 HIGHEST_DEGREE = {2: 6, 3: 4}
+DEGREE_STEP = 2
+"""The most between cells that touch. The check is continuous, so a much poorer cell would hide its neighbours' errors."""
 SMOOTH = {2: 0.27, 3: 0.45}
 """By dimension: with a faster decay, a higher degree gains more than smaller cells. In 3D those cost eight times."""
 SMALLEST = 2e-9
@@ -75,7 +77,10 @@ class Marks:
     def first(self, count: int) -> tuple[Array, Array]:
         """Return the cells to split and all cells' degrees, if only the first so many change."""
         is_taken = np.bincount(self.cells[:count], minlength=len(self.split)) > 0
-        return self.split & is_taken, np.where(is_taken, self.degrees, self.forest.leaves.degrees)
+        degrees = np.where(is_taken, self.degrees, self.forest.leaves.degrees)
+        for _ in range(degrees.max() // DEGREE_STEP):
+            degrees = np.maximum(degrees, largest_around(self.forest.leaves.vertices, degrees) - DEGREE_STEP)
+        return self.split & is_taken, degrees
 
 
 def _evenly(forest: Forest, watched: Array, must_split: Array, split: Array, degrees: Array) -> tuple[Array, Array]:

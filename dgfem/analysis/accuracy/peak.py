@@ -39,7 +39,7 @@ SPIKES = 1.2
 """The same downwards, where a single false spike among all the cells would spoil the bound."""
 WATCHING = 0.7
 """Of the tolerance: a cell that could move the peak by more is refined."""
-DISTANT = 0.3
+DISTANT = 0.6
 """The bounds on what the check leaves out in distant cells count so much: they have both signs, and are not sharp."""
 INNER = 0.7
 """No vertex has a larger share in an inner point."""
