@@ -6,7 +6,6 @@ the peaks of the solids.
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ import known_errors
 from dgfem.io.meshes.formats.gmsh_writing import write_gmsh
 from dgfem.mesh.checking import check_mesh
 from dgfem.mesh.mesh import Group, RawMesh
-from models import ROOT, box, moved, run, with_middles
+from models import ROOT, box, moved, run, tube, with_middles
 
 STEEL = [{"E": 210e3, "nu": 0.3}]
 SYMMETRY = [{"boundary": "bottom", "displacement": {"y": 0}}, {"boundary": "left", "displacement": {"x": 0}}]
@@ -26,8 +25,6 @@ class Known(NamedTuple):
     of: str
     exact: float | list[float] | None = None
     """Without one, the case has the exact displacement."""
-    scale: float | None = None
-    """What the error is relative to, if not the value."""
 
     def run(self, tolerance, *overrides, device="cpu"):
         return run(self.case | {"accuracy": {"tolerance": tolerance, "of": self.of}}, device, *overrides)
@@ -37,7 +34,7 @@ class Known(NamedTuple):
             own = result.load_cases["default"]
             return own.errors["energy"] / (2 * own.strain_energy) ** 0.5
         value = np.array(result.eigenvalues if self.of == "eigenvalues" else result.accuracy.steps[-1].value)
-        return float((np.abs(value - self.exact) / (self.scale or np.abs(self.exact))).max())
+        return float(np.abs(value / self.exact - 1).max())
 
 
 def saved(folder, raw):
@@ -78,7 +75,7 @@ def le1_displacement(folder):
     return Known(le1(folder, "quad").case, "probes.D", 1.022085e-4)
 
 
-def le10(folder, cell="hexahedron"):
+def le10(folder, cell="tetra"):
     """The largest von Mises stress on the inner face lies at D, where NAFEMS gives a stress yy of -5.38."""
     case = {
         "mesh": saved(folder, _between_ellipses(cell, [2, 8, 2])),
@@ -97,15 +94,23 @@ def le10(folder, cell="hexahedron"):
 
 
 def le10_clamped(folder):
-    case = le10(folder, "tetra").case
+    case = le10(folder).case
     case["supports"][2:] = [{"boundary": "right", "displacement": [0, 0, 0]}]
     return Known(case, "peaks.D", 4.828)
 
 
 def pipe(folder, cell="quad"):
     radial, hoop = -1, 10 / 8
-    exact = _von_mises(radial, hoop, 0.3 * (radial + hoop))
+    exact = von_mises(radial, hoop, 0.3 * (radial + hoop))
     return Known(known_errors.pipe(cell, 1) | {"peaks": {"bore": {"boundary": "inner"}}}, "peaks.bore", exact)
+
+
+def thick_tube(folder):
+    ends = {"boundary": ["back", "front"], "displacement": {"z": 0}}
+    case = pipe(folder).case | {"model": None, "exact": None}
+    case |= {"mesh": saved(folder, tube("wedge", [1, 3], 4, rings=2, angle=90))}
+    cuts = [{"where": f"{axis} < 1e-9", "displacement": {axis: 0}} for axis in "xy"]
+    return pipe(folder)._replace(case=case | {"supports": [ends, *cuts]})
 
 
 def kirsch(folder):
@@ -144,7 +149,7 @@ def sphere(folder):
 def rubber_pipe(folder):
     known = pipe(folder, "triangle")
     return Known(
-        known.case | {"materials": [{"E": 1, "nu": 0.49999}], "exact": None}, known.of, _von_mises(-1, 1.25, 0.125)
+        known.case | {"materials": [{"E": 1, "nu": 0.49999}], "exact": None}, known.of, von_mises(-1, 1.25, 0.125)
     )
 
 
@@ -159,7 +164,7 @@ def hot_pipe(folder):
         "peaks": {"bore": {"boundary": "inner"}},
     }
     hoop = (1 - 8 / 3 * math.log(2)) / (1.4 * math.log(2))
-    return Known(case, "peaks.bore", _von_mises(0, hoop, 0.3 * hoop - 1))
+    return Known(case, "peaks.bore", von_mises(0, hoop, 0.3 * hoop - 1))
 
 
 def cook(folder):
@@ -244,14 +249,20 @@ def square_modes(folder):
     return Known(case, "eigenvalues", [np.pi**2 * each for each in (2, 5, 5, 8, 10, 10)])
 
 
-def _by_energy(problem, cell, folder):
-    return Known(problem(cell, 1), "energy")
+def crack(folder):
+    return Known(known_errors.crack("triangle", 1), "energy")
 
 
-crack = partial(_by_energy, known_errors.crack, "triangle")
-insert = partial(_by_energy, known_errors.insert, "quad")
-strip = partial(_by_energy, known_errors.strip, "triangle")
-kelvin = partial(_by_energy, known_errors.kelvin, "hexahedron")
+def insert(folder):
+    return Known(known_errors.insert("quad", 1), "energy")
+
+
+def strip(folder):
+    return Known(known_errors.strip("triangle", 1), "energy")
+
+
+def kelvin(folder):
+    return Known(known_errors.kelvin("hexahedron", 1), "energy")
 
 
 def bracket(folder):
@@ -265,7 +276,7 @@ def bracket(folder):
     return Known(case, "peaks.fillet", 20.66)
 
 
-def _shaft(force, exact, folder):
+def _shaft(force, exact):
     case = {
         "mesh": str(ROOT / "meshes" / "stepped_shaft.step"),
         "materials": STEEL,
@@ -276,9 +287,19 @@ def _shaft(force, exact, folder):
     return Known(case, "peaks.fillet", exact)
 
 
-shaft_in_tension = partial(_shaft, [1000, 0, 0], 6.1061)
-shaft_in_bending = partial(_shaft, [0, 0, 100], 12.541)
+def shaft_in_tension(folder):
+    return _shaft([1000, 0, 0], 6.1061)
 
 
-def _von_mises(first, second, third):
+def shaft_in_bending(folder):
+    return _shaft([0, 0, 100], 12.541)
+
+
+def von_mises(first, second, third):
     return math.sqrt(((first - second) ** 2 + (second - third) ** 2 + (third - first) ** 2) / 2)
+
+
+FLAT = [le1, le1_displacement, pipe, kirsch, sphere, rubber_pipe, hot_pipe, cook, t4, l_membrane, square_modes]
+FLAT += [elastic_l, crack, insert, strip]
+SOLID = [kelvin, thick_tube, le10, le10_clamped]
+FROM_CAD = [bracket, shaft_in_bending, shaft_in_tension]

@@ -6,7 +6,7 @@ import numpy as np
 
 from dgfem.analysis.accuracy import goals, unbounded
 from dgfem.analysis.accuracy.comparison import Comparison
-from dgfem.analysis.accuracy.features import at_features
+from dgfem.analysis.accuracy.features import at_thin_supports
 from dgfem.analysis.accuracy.goals import Verdict
 from dgfem.analysis.accuracy.marking import Marks
 from dgfem.analysis.accuracy.peak import of_peak
@@ -36,6 +36,9 @@ PATIENCE, PROGRESS = 8, 0.8
 """So many steps must lower the estimate to this share."""
 SINGULAR_STEPS = 3
 """A peak that is still singular after its cells were halved twice does not merely lie near a singular place."""
+FADING = 0.15
+"""At a support on a line or a point, a cell's bound on a result's error never falls, though a stress elsewhere hardly
+changes any more. So it counts this much less with each split."""
 HALVINGS = 3
 """Of the marked cells, to stay within the limits."""
 MEMORY_SHARE = 0.5
@@ -171,9 +174,7 @@ class _Run:
     def refined(self, step: _Step) -> tuple[Forest, Mesh] | str:
         """Return the next step's cells, or why there can be none."""
         accuracy, forest = self._accuracy, step.forest
-        marks = Marks.of(
-            [*step.verdicts.values(), *step.feeding], accuracy, forest, at_features(step.job.problem, forest)
-        )
+        marks = Marks.of([*step.verdicts.values(), *step.feeding], accuracy, forest, step.job.problem)
         why = "the cells with the largest errors are as small as the digits of their coordinates allow"
         for count in dict.fromkeys(len(marks.cells) >> halvings for halvings in range(HALVINGS + 1)):
             if count:
@@ -187,8 +188,9 @@ class _Run:
         checking = bound(job, self._checking, _raised(mesh))
         check = analyze(checking, Stages(lambda *_: self._stages.detail("")), Reuse(continuation=continuation))
         misfits = forest.shape.misfits(mesh, forest.leaves.nodes, forest.leaves.bends)
-        comparison, endless = Comparison(answer, check, continuation.solver, job.backend, *misfits), None
-        caveat = self._facets
+        fading = np.where(at_thin_supports(job.problem), FADING ** (1.0 + forest.leaves.levels), 1.0)
+        comparison = Comparison(answer, check, continuation.solver, job.backend, *misfits, fading)
+        endless, caveat = None, self._facets
         if accuracy.kind == "peaks":
             verdicts = of_peak(comparison, self._model.peaks[accuracy.name], accuracy.tolerance)
         elif accuracy.kind == "energy":

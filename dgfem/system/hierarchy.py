@@ -64,8 +64,13 @@ class Hierarchy:
             finer, free = free, FreeDirections(backend, space, self._problem.constraints(space))
             prolongation = finer.constrain(raise_degree(backend, space, higher), free)
             matrix = free.constrain(prolongation.transposed() @ (matrix @ prolongation))
-            spaces.append(CoarseSpace(prolongation, matrix))
+            spaces.append(CoarseSpace(prolongation, matrix, degree=_smoothing(higher)))
         return spaces, free_rigid_motions(free)
+
+
+def _smoothing(space: Space) -> int:
+    """Return the degree of the Chebyshev smoother. Evenly spaced nodes of a high degree are ill-conditioned."""
+    return max(3, 3 * space.degree - 7)
 
 
 def _sweeps(mesh: Mesh) -> int:

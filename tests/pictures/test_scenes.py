@@ -273,3 +273,12 @@ def test_a_cut_off_vtu_and_a_changed_or_lost_mesh_are_named(tmp_path):
     mesh.unlink()
     with pytest.raises(dgfem.InputError, match=r"plate\.msh, which is missing"):
         mesh_scene(subject, Options("mesh"))
+
+
+@pytest.mark.parametrize("cell", ["tetra", "hexahedron"])
+def test_an_adapted_mesh_shows_no_hanging_facet(tmp_path, cell):
+    case = cantilever(cell, 2, accuracy={"tolerance": 0.01, "refine": "h", "max_unknowns": 2000})
+    scene = solved(tmp_path, case, field="degree", scale=0)
+    assert len(json.loads((tmp_path / "results.json").read_text())["accuracy"]["steps"]) > 1
+    (faces,) = faces_of(scene)
+    assert faces.area == pytest.approx(6 * np.ptp(faces.points[:, 0]) ** 2, rel=1e-5)

@@ -71,6 +71,7 @@ class Comparison:
     kinks: Array
     """By cell, as from `TrueShape.misfits`."""
     swept: Array
+    fading: Array
 
     @cached_property
     def norms(self) -> CellNorms:

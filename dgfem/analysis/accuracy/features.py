@@ -1,4 +1,4 @@
-"""The cells in which a solution can be singular. In all others, a higher degree gains more than smaller cells."""
+"""The cells in which a solution can be singular."""
 
 import numpy as np
 
@@ -13,7 +13,10 @@ FLAT, ROUND = np.cos(np.radians([2, 30]))
 
 
 def at_features(body: Body, forest: Forest) -> Array:
-    """Mark the cells that touch an edge or a corner of the surface or of a region, or the rim of a support."""
+    """Mark the cells that touch an edge or a corner of the surface or of a region, or the rim of a support.
+
+    In all others, a higher degree gains more than smaller cells.
+    """
     mesh, is_feature = body.space.mesh, np.zeros(len(body.space.mesh.points) + 1, bool)
     assert mesh.nesting
     sides = np.r_[mesh.exterior_sides(), interface_sides(mesh)[0]]
@@ -28,3 +31,9 @@ def at_features(body: Body, forest: Forest) -> Array:
         is_held = np.isin(sides, condition.places.sides)
         is_feature[np.intersect1d(condition.vertices, corners[~is_held])] = True
     return is_feature[mesh.cells].any(axis=1)
+
+
+def at_thin_supports(body: Body) -> Array:
+    """Mark the cells that touch a support on a line or a point. It holds the less, the finer they are."""
+    held = [own.vertices for own in body.supports.dirichlet if not own.places.sides.size]
+    return np.isin(body.space.mesh.cells, np.concatenate([[-2], *held])).any(axis=1)

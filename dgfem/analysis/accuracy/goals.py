@@ -73,7 +73,7 @@ def of_probe(comparison: Comparison, location: Location) -> dict[str, Verdict]:
 def weighted(comparison: Comparison, own: Difference, influence: tuple[Array, Array]) -> tuple[Array, Array, Array]:
     """Return each cell's bounds on a result's error: what the check shows, what it leaves out, and the shape's part."""
     whole, missed = influence
-    seen = np.sqrt(own.local * missed)
+    seen = comparison.fading * np.sqrt(own.local * missed)
     return seen, seen * own.tails.unseen, SWEEPING * comparison.swept * np.sqrt(own.whole * whole)
 
 

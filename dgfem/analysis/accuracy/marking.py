@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dgfem.analysis.accuracy.features import at_features, at_thin_supports
 from dgfem.analysis.accuracy.goals import Verdict
 from dgfem.analysis.accuracy.norms import TINY, Tails
 from dgfem.mesh.cell_types import Array
@@ -17,6 +18,7 @@ from dgfem.mesh.facets import diameters
 from dgfem.mesh.forest import Forest
 from dgfem.mesh.topology import largest_around
 from dgfem.model.model import Accuracy
+from dgfem.system.problem import Body
 
 LEAST_SHARE, MOST_SHARE = 0.4, 0.7
 """Of the error, to be held by the marked cells."""
@@ -24,7 +26,7 @@ AIM = 0.5
 """Of the tolerance: what the other cells may keep."""
 HIGHEST_DEGREE = {2: 6, 3: 4}
 DEGREE_STEP = 2
-"""The most between cells that touch. The check is continuous, so a much poorer cell would hide its neighbours' errors."""
+"""The most between cells that touch. The check is continuous, so a much poorer cell hides its neighbours' errors."""
 SMOOTH = {2: 0.27, 3: 0.45}
 """By dimension: with a faster decay, a higher degree gains more than smaller cells. In 3D those cost eight times."""
 SMALLEST = 2e-9
@@ -39,9 +41,11 @@ class Marks:
     split: Array
     """By cell."""
     degrees: Array
+    together: Array
+    """Marks the cells at supports on lines and points. Refining only some would shift the load onto the others."""
 
     @classmethod
-    def of(cls, verdicts: Iterable[Verdict], accuracy: Accuracy, forest: Forest, at_features: Array) -> "Marks":
+    def of(cls, verdicts: Iterable[Verdict], accuracy: Accuracy, forest: Forest, body: Body) -> "Marks":
         """Each verdict that is near the tolerance or over it counts by its estimate."""
         leaves, tolerance, dimension = forest.leaves, accuracy.tolerance, forest.root.dimension
         parts, of_shape, missed = np.zeros((3, len(leaves.roots)))
@@ -65,22 +69,26 @@ class Marks:
         is_marked[order] = (
             np.cumsum(parts[order]) - parts[order] < np.clip(share, LEAST_SHARE, MOST_SHARE) * parts.sum()
         )
-        is_rough = at_features & (Tails(parts, missed, parts).decay > SMOOTH[dimension]) | (2 * of_shape > parts)
+        is_rough = at_features(body, forest) & (Tails(parts, missed, parts).decay > SMOOTH[dimension]) | (
+            2 * of_shape > parts
+        )
         split = is_marked & may_split & (is_rough | ~may_raise)
         degrees = leaves.degrees + (is_marked & may_raise & ~split)
         if watched.any():
             split, degrees = _evenly(forest, watched, misshapen | ~may_raise, split, degrees)
             split &= may_split
         order = np.lexsort((-parts, ~is_near))
-        return cls(forest, order[(split | (degrees > leaves.degrees))[order]], split, degrees)
+        return cls(forest, order[(split | (degrees > leaves.degrees))[order]], split, degrees, at_thin_supports(body))
 
     def first(self, count: int) -> tuple[Array, Array]:
         """Return the cells to split and all cells' degrees, if only the first so many change."""
         is_taken = np.bincount(self.cells[:count], minlength=len(self.split)) > 0
-        degrees = np.where(is_taken, self.degrees, self.forest.leaves.degrees)
+        degrees: Array = np.where(is_taken, self.degrees, self.forest.leaves.degrees)
         for _ in range(degrees.max() // DEGREE_STEP):
             degrees = np.maximum(degrees, largest_around(self.forest.leaves.vertices, degrees) - DEGREE_STEP)
-        return self.split & is_taken, degrees
+        split = self.forest.closure(self.split & is_taken)
+        split[self.together], degrees[self.together] = split[self.together].any(), degrees[self.together].max(initial=0)
+        return split, degrees
 
 
 def _evenly(forest: Forest, watched: Array, must_split: Array, split: Array, degrees: Array) -> tuple[Array, Array]:

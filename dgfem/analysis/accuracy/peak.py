@@ -35,10 +35,12 @@ SAMPLING = {1: 24, 2: 12, 3: 6}
 """The degree of the lattice that is searched, by the dimension of the place."""
 MARGINS = 0.5, 1.5
 """Bounds on how far the check's own stress may be off, over the largest difference between the solutions in a cell."""
+RISING = 0.8
+"""Of the rise of a cell's largest stress from the answer to the check: so much more may follow."""
 SPIKES = 1.2
 """The same downwards, where a single false spike among all the cells would spoil the bound."""
-WATCHING = 0.7
-"""Of the tolerance: a cell that could move the peak by more is refined."""
+WATCHING = 0.5, 0.75
+"""Of the tolerance: a cell that could move the peak by more is refined. Errors from afar lower it to the first."""
 DISTANT = 0.6
 """The bounds on what the check leaves out in distant cells count so much: they have both signs, and are not sharp."""
 INNER = 0.7
@@ -78,20 +80,24 @@ def of_peak(comparison: Comparison, place: Selection, tolerance: float) -> dict[
             np.minimum(found.difference, found.ripple),
             np.clip(unseen + np.sqrt(unseen * (1 + unseen)), *MARGINS),
         )
-        margins, doubts = np.maximum(share * local, MARGINS[0] * found.difference) + kinks, local * (1 + share) + kinks
+        further = share * local, MARGINS[0] * found.difference, RISING * (checked - found.own)
+        margins, doubts = np.max(further, axis=0) + kinks, local * (1 + share) + kinks
         at_spikes = checked - np.maximum(margins, SPIKES * local + kinks)
         lowest = max(at_spikes.max(), (found.inner - share * found.inner_difference - kinks).max())
-        excess = np.maximum(checked + margins - min(lowest, peak.von_mises), found.own - lowest)
-        error = max((checked + margins).max() - peak.von_mises, peak.von_mises - lowest) / scale
-        is_rival, (rivals, watched, misshapen) = excess >= 0, np.zeros((3, len(mesh.cells)), bool)
+        is_rival = np.maximum(checked + margins, found.own) >= min(lowest, peak.von_mises)
+        rivals, watched, misshapen = np.zeros((3, len(mesh.cells)), bool)
         rivals[found.cells[is_rival]] = True
-        watched[found.cells[np.minimum(doubts, excess) > WATCHING * tolerance * scale]] = True
-        misshapen[found.cells[kinks > np.maximum(local, tolerance * scale / 2)]] = True
         assert check.system
         influence = comparison.influence([_dual_load(check.system, found, (found.difference + margins) * is_rival)])
         seen, beyond, of_shape = (each / scale for each in weighted(comparison, own, influence))
-        is_far = ~largest_around(mesh.cells, rivals)  # the margins cover the nearer cells
-        error += (DISTANT * beyond + of_shape)[is_far].sum()
+        # The margins cover the nearer cells.
+        distant = (DISTANT * beyond + of_shape)[~largest_around(mesh.cells, rivals)].sum()
+        error = max((checked + margins).max() - peak.von_mises, peak.von_mises - lowest) / scale + distant
+        allowed = np.clip(WATCHING[1] * tolerance - distant, WATCHING[0] * tolerance, None) * scale
+        staying = found.own.max(where=found.own - lowest <= allowed, initial=min(lowest, peak.von_mises))
+        excess = np.maximum(checked + margins - staying, found.own - lowest)
+        watched[found.cells[(excess > allowed) & (doubts > WATCHING[0] * tolerance * scale)]] = True
+        misshapen[found.cells[kinks > np.maximum(local, tolerance * scale / 2)]] = True
         why = None
         if peak.singularity:
             where, advice = singularity_text(peak.singularity)

@@ -17,6 +17,6 @@ class Accuracy(Section):
     of: str | None = None
     """`energy` (the default), `peaks.NAME`, `probes.NAME`, or `eigenvalues` (the default of eigenproblems)."""
     refine: Literal["hp", "h"] = "hp"
-    """`hp` splits cells and raises their degrees. `h` only splits them."""
+    """`hp` splits cells and raises their degrees, starting from at least 2. `h` only splits them."""
     max_unknowns: Literal["auto"] | Annotated[Whole, Field(ge=1)] = "auto"
     """No refined mesh has more. With `auto`, no step takes more than half of the free memory."""

@@ -224,9 +224,8 @@ class Case(Section, ProblemTraits):
             raise InputError(
                 "belongs to one mesh, and 'accuracy' changes the mesh; remove one of the two", ("solver", key)
             )
-        if self.discretization.degree == 1 and self.accuracy.refine == "hp":
-            message = "'accuracy' raises degrees from 2 or 3; remove this, or keep degree 1 with 'accuracy.refine: h'"
-            raise InputError(message, ("discretization", "degree"))
+        if self.discretization.degree == 1 and self.accuracy.refine == "hp":  # degree 1 would straighten the cells
+            object.__setattr__(self, "discretization", self.discretization.model_copy(update={"degree": 2}))
         object.__setattr__(self, "accuracy", self.accuracy.model_copy(update={"of": of}))
         return self
 

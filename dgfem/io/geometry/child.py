@@ -20,7 +20,7 @@ GROWTH = 0.5
 """Away from small cells, the size grows by about this share of the distance."""
 TANGLED = 0.1
 CANDIDATES = 100
-FOCUSED_FACETS = 1000
+FOCUSED_FACETS = 2000
 TRIANGLE, CURVED_TRIANGLE = 2, 9
 
 

@@ -14,7 +14,7 @@ from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.groups import RowGroups
 from hybridsolve.preconditioners import aggregation
 from hybridsolve.preconditioners.focusing import Focus, coarse_rows
-from hybridsolve.preconditioners.smoothers import Chebyshev, GaussSeidel, Smoother
+from hybridsolve.preconditioners.smoothers import CHEBYSHEV_DEGREE, SMOOTHED_RANGE, Chebyshev, GaussSeidel, Smoother
 
 COARSEST_UNKNOWNS = 300
 SLOWEST_COARSENING = 0.6
@@ -29,12 +29,13 @@ class CoarseSpace:
     """A subspace of the level above. Without a `matrix`, its operator is the Galerkin product.
 
     `sweeps` of Gauss-Seidel smooth the level above; that pays where its blocks have few neighbours, and so few
-    colours. With none, a Chebyshev polynomial does.
+    colours. With none, a Chebyshev polynomial of this `degree` does.
     """
 
     prolongation: BlockMatrix
     matrix: BlockMatrix | None = None
     sweeps: int = 0
+    degree: int = CHEBYSHEV_DEGREE
     cycles: dict[bool, Operator] = field(default_factory=dict, init=False)
     """What was built on `matrix`, as definite or not. It serves any matrix above that this space is used with."""
 
@@ -96,8 +97,11 @@ def multigrid(
     if not spaces:
         return _aggregation_cycle(matrix, definite, _by_node(matrix, near_null), groups, stiff_rows)
     space = spaces[0]
+    reach = SMOOTHED_RANGE * (space.degree / CHEBYSHEV_DEGREE) ** 2
     smoother = (
-        GaussSeidel(matrix, definite, space.sweeps, groups) if space.sweeps else Chebyshev(matrix, definite, groups)
+        GaussSeidel(matrix, definite, space.sweeps, groups)
+        if space.sweeps
+        else Chebyshev(matrix, definite, groups, space.degree, reach)
     )
     level, stiff_rows = (
         Level(smoother, definite, stiff_rows),
