@@ -39,6 +39,8 @@ class Verdict:
     """Marks those of them that only smaller cells help."""
     singularity: str | None = None
     """Why the exact value has no bound."""
+    level: Array = False
+    """Marks the cells whose stress is level with the peak, so that any false spike there would become the peak."""
 
 
 def of_energy(comparison: Comparison) -> dict[str, Verdict]:

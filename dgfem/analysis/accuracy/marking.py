@@ -49,13 +49,13 @@ class Marks:
         """Each verdict that is near the tolerance or over it counts by its estimate."""
         leaves, tolerance, dimension = forest.leaves, accuracy.tolerance, forest.root.dimension
         parts, of_shape, missed = np.zeros((3, len(leaves.roots)))
-        (watched, misshapen), share = np.zeros((2, len(parts)), bool), 0.0
+        (watched, misshapen, level), share = np.zeros((3, len(parts)), bool), 0.0
         for own in (own for own in verdicts if own.estimate > AIM * tolerance or own.singularity):
             scaled = own.parts * (scale := own.estimate**own.power / (own.parts.sum() + TINY))
             parts, of_shape = parts + scaled, of_shape + scale * own.of_shape
             missed += scaled * (own.tails.missed / (own.tails.missed_below + TINY))
             if own.estimate > tolerance or own.singularity:
-                watched, misshapen = watched | own.watched, misshapen | own.misshapen
+                watched, misshapen, level = watched | own.watched, misshapen | own.misshapen, level | own.level
             share = max(share, 1 - (AIM * tolerance / (own.estimate + TINY)) ** own.power)
         corners = np.where(
             leaves.vertices[..., None] < 0, leaves.nodes[:, :1], leaves.nodes[:, : leaves.vertices.shape[1]]
@@ -77,6 +77,7 @@ class Marks:
         if watched.any():
             split, degrees = _evenly(forest, watched, misshapen | ~may_raise, split, degrees)
             split &= may_split
+            degrees = np.maximum(degrees, largest_around(leaves.vertices, level) * degrees[watched].max())
         order = np.lexsort((-parts, ~is_near))
         return cls(forest, order[(split | (degrees > leaves.degrees))[order]], split, degrees, at_thin_supports(body))
 

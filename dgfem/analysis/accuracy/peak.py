@@ -41,6 +41,8 @@ SPIKES = 1.2
 """The same downwards, where a single false spike among all the cells would spoil the bound."""
 WATCHING = 0.5, 0.75
 """Of the tolerance: a cell that could move the peak by more is refined. Errors from afar lower it to the first."""
+LEVEL = 0.5
+"""Of the tolerance: a stress that is so little under the peak's lower bound is level with it."""
 DISTANT = 0.6
 """The bounds on what the check leaves out in distant cells count so much: they have both signs, and are not sharp."""
 INNER = 0.7
@@ -85,7 +87,7 @@ def of_peak(comparison: Comparison, place: Selection, tolerance: float) -> dict[
         at_spikes = checked - np.maximum(margins, SPIKES * local + kinks)
         lowest = max(at_spikes.max(), (found.inner - share * found.inner_difference - kinks).max())
         is_rival = np.maximum(checked + margins, found.own) >= min(lowest, peak.von_mises)
-        rivals, watched, misshapen = np.zeros((3, len(mesh.cells)), bool)
+        rivals, watched, misshapen, level = np.zeros((4, len(mesh.cells)), bool)
         rivals[found.cells[is_rival]] = True
         assert check.system
         influence = comparison.influence([_dual_load(check.system, found, (found.difference + margins) * is_rival)])
@@ -98,13 +100,16 @@ def of_peak(comparison: Comparison, place: Selection, tolerance: float) -> dict[
         excess = np.maximum(checked + margins - staying, found.own - lowest)
         watched[found.cells[(excess > allowed) & (doubts > WATCHING[0] * tolerance * scale)]] = True
         misshapen[found.cells[kinks > np.maximum(local, tolerance * scale / 2)]] = True
+        level[found.cells[found.inner > lowest - LEVEL * tolerance * scale]] = True
         why = None
         if peak.singularity:
             where, advice = singularity_text(peak.singularity)
             why = f"the peak at {point_text(peak.at)} lies {where}: {advice}"
-            watched[:] = misshapen[:] = np.arange(len(watched)) == peaks.cell_of(rows)
+            level[:] = watched[:] = misshapen[:] = np.arange(len(watched)) == peaks.cell_of(rows)
         parts = seen + beyond + of_shape
-        verdicts[name] = Verdict(peak.von_mises, float(error), parts, of_shape, own.tails, 1, watched, misshapen, why)
+        verdicts[name] = Verdict(
+            peak.von_mises, float(error), parts, of_shape, own.tails, 1, watched, misshapen, why, level
+        )
     return verdicts
 
 
