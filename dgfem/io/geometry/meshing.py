@@ -28,9 +28,9 @@ ACROSS, THICKNESSES, PER_CIRCLE = 16, 3, 12
 """A cell is at most the model's diagonal over the first, so many wall thicknesses, and a circle over the last."""
 FINEST = 1 / 32
 """Of the largest size: curvature asks for no smaller cells."""
-COARSENING, COARSE_CIRCLE, FINE_CIRCLE = 2, 10, 24
-"""A mesh that adapts starts with cells so many times as large, and so many to a circle; on the faces of its peak, with
-the last number. Refining those later would cost far more unknowns, since a tetrahedron's children are eight."""
+COARSE_ACROSS, COARSE_CIRCLE, FINE_CIRCLE = 8, 10, 24
+"""The same for a mesh that adapts, with the last on the faces of its peak. Refining those later would cost far more
+unknowns, since a tetrahedron has eight children."""
 AUTOMATIC_CELLS, MOST_CELLS = 60_000, 20_000_000
 VOLUME_TOLERANCE = 0.01
 SETTINGS = {
@@ -119,10 +119,10 @@ def _meshed(path: Path, size: float | None, adapts: Focus | None, content: bytes
         raise InputError(f"it holds no solid, {what}; export the part as a solid, best as STEP")
     volumes = np.array([solid["volume"] for solid in solids])
     areas = np.array([sum(survey["faces"][face]["area"] for face in solid["faces"]) for solid in solids])
-    sizes = np.full(len(solids), size) if size else _automatic_sizes(solids, volumes, areas)
+    sizes = np.full(len(solids), size) if size else _automatic_sizes(solids, volumes, areas, ACROSS)
     smallest, per_circle = FINEST * sizes.min(), PER_CIRCLE
     if adapts and not size:
-        sizes, per_circle = COARSENING * sizes, COARSE_CIRCLE
+        sizes, per_circle = _automatic_sizes(solids, volumes, areas, COARSE_ACROSS), COARSE_CIRCLE
         task["focus"] = {**vars(adapts), "per_circle": FINE_CIRCLE}
     settings = SETTINGS | {"Mesh.MeshSizeFromCurvature": per_circle, "Mesh.MeshSizeMin": smallest}
     if (cells := _expected_cells(volumes, areas, sizes)) > MOST_CELLS:
@@ -138,11 +138,11 @@ def _meshed(path: Path, size: float | None, adapts: Focus | None, content: bytes
     return Geometry(path.name, unit, largest, volumes.tolist(), faces, _are_apart(solids), survey["loose_faces"], msh)
 
 
-def _automatic_sizes(solids: list[dict[str, Any]], volumes: Array, areas: Array) -> Array:
+def _automatic_sizes(solids: list[dict[str, Any]], volumes: Array, areas: Array, across: int) -> Array:
     """Twice a wall's volume over its area is its thickness."""
     corners = np.reshape([solid["box"] for solid in solids], (-1, 3))
     diagonal = np.linalg.norm(np.ptp(corners, axis=0))
-    sizes = np.clip(THICKNESSES * 2 * volumes / areas, 1e-6 * diagonal, diagonal / ACROSS)
+    sizes = np.clip(THICKNESSES * 2 * volumes / areas, 1e-6 * diagonal, diagonal / across)
     while _expected_cells(volumes, areas, sizes) > AUTOMATIC_CELLS:
         sizes = np.maximum(sizes, 1.1 * sizes.min())
     return sizes
