@@ -43,7 +43,7 @@ def error_row(problem, folder):
     report, seconds = result.accuracy, time.perf_counter() - start
     figures = (f"{100 * each:.2g} %" for each in (report.tolerance, report.estimate, known.error(result)))
     unknowns = f"{report.steps[0].unknowns:,} to {result.unknowns:,}"
-    cells = problem.__name__, known.of, *figures, str(len(report.steps)), unknowns, f"{seconds:.2g} s"
+    cells = problem.__name__, known.of, *figures, str(len(report.steps)), unknowns, f"{seconds:.1f} s"
     return f"| {' | '.join(cells)} |{'' if report.reached else ' not reached'}"
 
 

@@ -19,6 +19,7 @@ from dgfem.mesh.cell_types import (
 from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.pyramid_space import collapsed_coordinates
 from dgfem.mesh.sampling import is_affine, is_straight
+from dgfem.mesh.topology import row_keys
 
 HIGHEST_GRADIENT_DEGREE = 8
 """That of a curved hexahedron or wedge of degree 5, which checks one of degree 4."""
@@ -26,8 +27,9 @@ HIGHEST_GRADIENT_DEGREE = 8
 
 def basis_values(cell_type: CellType, degree: int, points: Array) -> Array:
     """Return the (point, node) Lagrange functions at many reference points, of which few are distinct."""
-    _, firsts, which = np.unique(points.round(13), axis=0, return_index=True, return_inverse=True)
-    return lagrange_basis(cell_type, degree, points[firsts])[0][which.ravel()]
+    ranks = np.column_stack([np.unique(along.round(13), return_inverse=True)[1] for along in points.T])
+    _, firsts, which = np.unique(row_keys(ranks), return_index=True, return_inverse=True)
+    return lagrange_basis(cell_type, degree, points[firsts])[0][which]
 
 
 def gradient_degree(cell_type: CellType, degree: int, map_degree: int) -> int:

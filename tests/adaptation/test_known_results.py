@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import known_results
-from known_results import FLAT, elastic_l, kelvin, l_membrane, thick_tube
+from known_results import FLAT, Known, elastic_l, kelvin, l_membrane, pipe, thick_tube, von_mises
 from models import run
 
 
@@ -59,3 +59,16 @@ def test_h_restores_the_full_rate_on_an_l_and_hp_beats_any_rate(tmp_path):
     assert power(*(known.run(tolerance, "accuracy.refine=h") for tolerance in (0.03, 0.004))) > 0.95
     early, late = power(*(known.run(tolerance) for tolerance in (0.1, 0.01, 0.001)))
     assert 1.3 * early < late > 2
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_pipes_of_any_shape_on_any_coarse_mesh(seed):
+    random = np.random.default_rng(seed)
+    outer, tolerance = float(random.choice([1.05, 1.5, 5, 20])), float(random.choice([0.05, 0.02, 0.005]))
+    case = pipe(None, str(random.choice(["quad", "triangle"]))).case | {"exact": None}
+    case["mesh"] |= {"radii": [1, outer], "cells": random.integers([1, 3], [4, 9]).tolist()}
+    hoop = (outer**2 + 1) / (outer**2 - 1)
+    known = Known(case, "peaks.bore", von_mises(-1, hoop, 0.3 * (hoop - 1)))
+    result = known.run(tolerance)
+    assert result.accuracy.reached
+    assert known.error(result) <= result.accuracy.estimate

@@ -150,7 +150,7 @@ def mesh(
 
 def _focused(names: list[str], near: list[float], per_circle: int) -> dict[int, float]:
     """Return sizes for the curved ones among some faces, by the curvature in the middle of each."""
-    faces = [tag for number, tag in enumerate(_tags(2), 1) if f"face{number}" in names]
+    faces = [tag for number, tag in enumerate(_tags(2), 1) if {f"face{number}", str(number)} & set(names)]
     if near:
         point = occ.addPoint(*near)
         faces = [min(_tags(2), key=lambda face: abs(occ.getDistance(0, point, 2, face)[0]))]
