@@ -37,8 +37,8 @@ PATIENCE, PROGRESS = 8, 0.8
 SINGULAR_STEPS = 3
 """A peak that is still singular after its cells were halved twice does not merely lie near a singular place."""
 FADING = 0.15
-"""At a support on a line or a point, a cell's bound on a result's error never falls, though a stress elsewhere hardly
-changes any more. So it counts this much less with each split."""
+"""Where a line or a point carries force, a cell's bound on a result's error never falls, though a stress elsewhere
+hardly changes any more. So it counts this much less with each split."""
 HALVINGS = 3
 """Of the marked cells, to stay within the limits."""
 MEMORY_SHARE = 0.5
@@ -188,7 +188,8 @@ class _Run:
         checking = bound(job, self._checking, _raised(mesh))
         check = analyze(checking, Stages(lambda *_: self._stages.detail("")), Reuse(continuation=continuation))
         misfits = forest.shape.misfits(mesh, forest.leaves.nodes, forest.leaves.bends)
-        fading = np.where(at_thin_supports(job.problem), FADING ** (1.0 + forest.leaves.levels), 1.0)
+        carrying = unbounded.carrying_support(check)
+        fading = np.where(at_thin_supports(job.problem) & bool(carrying), FADING ** (1.0 + forest.leaves.levels), 1.0)
         comparison = Comparison(answer, check, continuation.solver, job.backend, *misfits, fading)
         endless, caveat = None, self._facets
         if accuracy.kind == "peaks":
@@ -198,9 +199,9 @@ class _Run:
         elif accuracy.kind == "probes":
             location = job.gauges.probes[accuracy.name]
             verdicts, endless = goals.of_probe(comparison, location), unbounded.loaded_probe(answer, location)
-            caveat = caveat or unbounded.carrying_support(check)
+            caveat = caveat or carrying
         else:
-            verdicts, caveat = goals.of_eigenvalues(comparison), caveat or unbounded.carrying_support(check)
+            verdicts, caveat = goals.of_eigenvalues(comparison), caveat or carrying
         feeding = goals.feeding(comparison, max(own.estimate for own in verdicts.values()))
         return _Step(forest, job, comparison.estimated(), verdicts, feeding, Continuation.after(check), endless, caveat)
 

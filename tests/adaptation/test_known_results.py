@@ -5,7 +5,7 @@ import pytest
 
 import known_results
 from known_results import FLAT, Known, elastic_l, kelvin, l_membrane, pipe, thick_tube, von_mises
-from models import run
+from models import cantilever, run
 
 
 @pytest.mark.parametrize("problem", FLAT, ids=lambda problem: problem.__name__)
@@ -72,3 +72,14 @@ def test_pipes_of_any_shape_on_any_coarse_mesh(seed):
     result = known.run(tolerance)
     assert result.accuracy.reached
     assert known.error(result) <= result.accuracy.estimate
+
+
+def test_pins_that_carry_nothing_do_not_lower_the_estimate():
+    """The loads on a free plate are in balance, so two pins only steady it."""
+    loads = [{"boundary": side, "traction": [f"{sign} * sin(5 * y)", 0]} for side, sign in (("left", -1), ("right", 1))]
+    pins = [{"point": [0, 0], "displacement": [0, 0]}, {"point": [1, 0], "displacement": {"y": 0}}]
+    case = cantilever("quad", 1, discretization={}, supports=pins, loads=loads, probes={"corner": [1, 1]})
+    report = run(case | {"accuracy": {"of": "probes.corner", "tolerance": 1e-5}}).accuracy
+    assert report.reached
+    for step in report.steps[1:-1]:
+        assert abs(step.value / report.steps[-1].value - 1) <= step.estimate
