@@ -106,11 +106,10 @@ class _Run:
         solver = replace(model.solver, rtol=min(model.solver.rtol, max(fine, 1e-12)))
         eigen = replace(model.eigen, tol=min(model.eigen.tol, max(fine, 1e-12)))
         # Between the nodes of unequal cells, only a weak support follows a curved face.
-        if any(own.is_normal for own in job.problem.supports.dirichlet):
+        if is_weak := any(own.is_normal for own in job.problem.supports.dirichlet):
             choice = replace(choice, dirichlet="weak")
         self._model = model = replace(model, solver=solver, eigen=eigen, discretization=choice)
         is_mixed = not model.is_scalar and any(has_pressure(model, material) for material in model.materials)
-        is_weak = any(own.is_normal for own in job.problem.supports.dirichlet)
         self._checking = replace(
             model,
             discretization=Discretization(

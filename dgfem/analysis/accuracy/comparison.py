@@ -72,6 +72,7 @@ class Comparison:
     """By cell, as from `TrueShape.misfits`."""
     swept: Array
     fading: Array
+    """By cell, how much its bound on a result's error counts."""
 
     @cached_property
     def norms(self) -> CellNorms:

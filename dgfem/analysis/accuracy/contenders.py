@@ -53,13 +53,13 @@ class Contenders:
 def contenders(own: Displacement, better: Displacement, place: Selection, is_high: Array) -> Contenders:
     columns = []
     for cell_type, members, reference in _samples(own.space.mesh, place):
+        is_inner = basis_values(cell_type, 1, reference).max(axis=1) <= INNER
         for cells in batches(members[is_high[members]], 32 * len(reference)):
             stresses = [field.at(cell_type, cells, reference)[2] for field in (own, better)]
             values, checked = (von_mises(np.moveaxis(each, 2, 0)) for each in stresses)
             at, gaps = checked.argmax(axis=1), checked - values
             inside = reference[at] + INWARD * (cell_type.centre - reference[at])
             largest = stresses[1][np.arange(len(at)), at]
-            is_inner = basis_values(cell_type, 1, reference).max(axis=1) <= INNER
             everywhere = values.max(axis=1), np.abs(gaps).max(axis=1), np.ptp(gaps, axis=1), gaps.mean(axis=1)
             inner = checked[:, is_inner].max(axis=1), np.abs(gaps[:, is_inner]).max(axis=1)
             columns.append((cells, inside, largest, *everywhere, *inner))

@@ -15,7 +15,7 @@ from dgfem.analysis.accuracy.goals import Verdict
 from dgfem.analysis.accuracy.norms import TINY, Tails
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.facets import diameters
-from dgfem.mesh.forest import Forest
+from dgfem.mesh.forest import Forest, Leaves
 from dgfem.mesh.topology import largest_around
 from dgfem.model.model import Accuracy
 from dgfem.system.problem import Body
@@ -75,8 +75,8 @@ class Marks:
         split = is_marked & may_split & (is_rough | ~may_raise)
         degrees = leaves.degrees + (is_marked & may_raise & ~split)
         if watched.any():
-            split, degrees = _evenly(forest, watched, misshapen | ~may_raise, split, degrees)
-            split &= may_split
+            near_split, near_degrees = _evenly(leaves, watched, misshapen | ~may_raise)
+            split, degrees = np.where(is_near, near_split & may_split, split), np.where(is_near, near_degrees, degrees)
             degrees = np.maximum(degrees, largest_around(leaves.vertices, level) * degrees[watched].max())
         order = np.lexsort((-parts, ~is_near))
         return cls(forest, order[(split | (degrees > leaves.degrees))[order]], split, degrees, at_thin_supports(body))
@@ -92,13 +92,12 @@ class Marks:
         return split, degrees
 
 
-def _evenly(forest: Forest, watched: Array, must_split: Array, split: Array, degrees: Array) -> tuple[Array, Array]:
-    """Refine the watched cells together with all that touch them.
+def _evenly(leaves: Leaves, watched: Array, must_split: Array) -> tuple[Array, Array]:
+    """Return the splits and degrees that refine the watched cells together with all that touch them.
 
     A cell takes up the kinks of a poorer neighbour's displacement, and the richer it is, the sharper the false stress
     that it shows there. So a watched cell that has a poorer neighbour only waits for that to catch up.
     """
-    leaves = forest.leaves
 
     def least(values: Array) -> Array:
         return -largest_around(leaves.vertices, -values)
@@ -107,7 +106,4 @@ def _evenly(forest: Forest, watched: Array, must_split: Array, split: Array, deg
     wanted_levels = leaves.levels + (~leads & must_split)
     wanted_degrees = leaves.degrees + (~leads & ~must_split)
     levels, lowest = (largest_around(leaves.vertices, own * watched) for own in (wanted_levels, wanted_degrees))
-    is_near = largest_around(leaves.vertices, watched)
-    return np.where(is_near, leaves.levels < levels, split), np.where(
-        is_near, np.maximum(leaves.degrees, lowest), degrees
-    )
+    return leaves.levels < levels, np.maximum(leaves.degrees, lowest)

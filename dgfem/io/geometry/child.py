@@ -114,14 +114,12 @@ def mesh(
     for name, value in options.items():
         gmsh.option.setNumber(name, value)
     fields = model.mesh.field
-    limits = [fields.add("Constant") for _ in sizes]
-    for limit, solid, size in zip(limits, _tags(3), sizes, strict=True):
-        fields.setNumbers(limit, "VolumesList", [solid])
+    wanted = [("VolumesList", *own) for own in zip(_tags(3), sizes, strict=True)]
+    wanted += [("SurfacesList", *own) for own in _focused(**focus).items()] if focus else []
+    limits = [fields.add("Constant") for _ in wanted]
+    for limit, (kind, tag, size) in zip(limits, wanted, strict=True):
+        fields.setNumbers(limit, kind, [tag])
         fields.setNumber(limit, "VIn", size)
-    for face, size in _focused(**focus).items() if focus else ():
-        limits.append(fields.add("Constant"))
-        fields.setNumbers(limits[-1], "SurfacesList", [face])
-        fields.setNumber(limits[-1], "VIn", size)
     limits.append(growth := fields.add("Extend"))
     fields.setNumbers(growth, "CurvesList", _tags(1))
     fields.setNumbers(growth, "SurfacesList", _tags(2))

@@ -26,11 +26,11 @@ READING_SECONDS, MESHING_SECONDS, CELLS_PER_SECOND = 30, 120, 2000
 """Gmsh is stopped after these times. Meshing gets a second more for so many of the cells that are expected."""
 ACROSS, THICKNESSES, PER_CIRCLE = 16, 3, 12
 """A cell is at most the model's diagonal over the first, so many wall thicknesses, and a circle over the last."""
-FINEST = 1 / 32
-"""Of the largest size: curvature asks for no smaller cells."""
 COARSE_ACROSS, COARSE_CIRCLE, FINE_CIRCLE = 8, 10, 24
 """The same for a mesh that adapts, with the last on the faces of its peak. Refining those later would cost far more
 unknowns, since a tetrahedron has eight children."""
+FINEST = 1 / 32
+"""Of the largest size: curvature asks for no smaller cells."""
 AUTOMATIC_CELLS, MOST_CELLS = 60_000, 20_000_000
 VOLUME_TOLERANCE = 0.01
 SETTINGS = {

@@ -42,10 +42,8 @@ def focus_of(case: Case) -> Focus | None:
     """Only the faces of a single file that is neither turned nor moved are known before it is meshed."""
     if not case.accuracy:
         return None
-    mesh, place = (
-        case.mesh,
-        {f"peaks.{name}": own for name, own in (case.peaks or {}).items()}.get(case.accuracy.of or ""),
-    )
+    places = {f"peaks.{name}": own for name, own in (case.peaks or {}).items()}
+    mesh, place = case.mesh, places.get(case.accuracy.of or "")
     if not place or mesh.parts or mesh.rotate or mesh.translate:
         return Focus()
     near = place.near if place.near and len(place.near) == 3 else ()
