@@ -1,7 +1,7 @@
 """Cases on coarse meshes with one result whose exact value is known. Each takes a folder for its mesh.
 
 Values that are not closed forms are NGSolve's, converged to the digits given. benchmarks/peers/ngsolve_peaks.py finds
-the peaks of the solids.
+those that are not published.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Converged peak stresses from NGSolve, for the problems of accuracy.py that have no published value.
+"""Converged results from NGSolve, for the problems of accuracy.py that have no published value.
 
 usage: ngsolve_peaks.py [PROBLEM ...]
 Each is solved at rising degrees on two meshes, whose cells follow the exact faces to the same degree.
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from netgen import occ
+from netgen.geom2d import SplineGeometry
 from ngsolve import *
 
 MESHES = Path(__file__).parents[2] / "meshes"
@@ -102,7 +103,42 @@ def solid(problem, fineness, degree):
     return space.ndof, largest(stress(Sym(Grad(solution))), points)
 
 
+def polygon(corners, names, fineness):
+    """The cells shrink geometrically towards every corner."""
+    outline = SplineGeometry()
+    points = [outline.AppendPoint(*corner, hpref=1) for corner in corners]
+    for start, end, name in zip(points, points[1:] + points[:1], names):
+        outline.Append(["line", start, end], bc=name)
+    mesh = Mesh(outline.GenerateMesh(maxh=fineness * np.ptp(corners) / 30))
+    mesh.RefineHP(8, 0.2)
+    return mesh
+
+
+def cook(fineness, degree):
+    """The length of the displacement in the middle of the loaded edge, in plane stress."""
+    mesh, nu = polygon([(0, 0), (48, 44), (48, 60), (0, 44)], ["free", "loaded", "free", "held"], fineness), 1 / 3
+    space = VectorH1(mesh, order=degree, dirichlet="held")
+    (u, v), solution = space.TnT(), GridFunction(space)
+    energy = InnerProduct(Sym(Grad(u)), Sym(Grad(v))) / (1 + nu) + nu / (1 - nu**2) * div(u) * div(v)
+    stiffness, load = BilinearForm(energy * dx).Assemble(), LinearForm(0.0625 * v[1] * ds("loaded")).Assemble()
+    solution.vec.data = stiffness.mat.Inverse(space.FreeDofs(), "sparsecholesky") * load.vec
+    return space.ndof, np.hypot(*solution(mesh(48 - 1e-9, 52)))
+
+
+def t4(fineness, degree):
+    """The temperature at E, solved as its drop from the hot edge's 100."""
+    mesh = polygon([(0, 0), (0.6, 0), (0.6, 1), (0, 1)], ["hot", "cooled", "cooled", "insulated"], fineness)
+    space = H1(mesh, order=degree, dirichlet="hot")
+    (u, v), drop = space.TnT(), GridFunction(space)
+    matrix = BilinearForm(52 * grad(u) * grad(v) * dx + 750 * u * v * ds("cooled")).Assemble()
+    load = LinearForm(750 * 100 * v * ds("cooled")).Assemble()
+    drop.vec.data = matrix.mat.Inverse(space.FreeDofs(), "sparsecholesky") * load.vec
+    return space.ndof, 100 - drop(mesh(0.6 - 1e-12, 0.2))
+
+
 PROBLEMS = {
+    "cook": cook,
+    "t4": t4,
     "bracket": partial(solid, bracket),
     "shaft_in_tension": partial(shaft, 0, 1000),
     "shaft_in_bending": partial(shaft, 1, 100),
@@ -115,4 +151,4 @@ if __name__ == "__main__":
         for name in sys.argv[1:] or PROBLEMS:
             for fineness, degree in ((1, 4), (1, 5), (0.75, 5)):
                 unknowns, value = PROBLEMS[name](fineness, degree)
-                print(f"{name}: size x {fineness}, degree {degree}, {unknowns:,} unknowns: {value:.6g}", flush=True)
+                print(f"{name}: size x {fineness}, degree {degree}, {unknowns:,} unknowns: {value:.7g}", flush=True)
