@@ -43,7 +43,7 @@ def kernel_names():
     names = set()
     for package in (dgfem, hybridsolve):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if not module.name.endswith(("__main__", ".gpu", ".gpu_copies", ".gpu_queue")):
+            if not module.name.endswith(("__main__", ".geometry.child", ".gpu", ".gpu_copies", ".gpu_queue")):
                 members = vars(importlib.import_module(module.name))
                 names |= {name for name, member in members.items() if isinstance(member, Kernel | SizedKernel)}
     return names
