@@ -17,14 +17,14 @@ def median_run(runs, seconds):
     return sorted(runs, key=seconds)[len(runs) // 2]
 
 
-def timed_solve(given, device, overrides=(), repeats=1):
+def timed_solve(given, device, overrides=(), repeats=1, raw=None):
     """Return the last system and solution, and the stage times of the run whose total is the median.
 
     The mesh is built once. `assemble` starts from it on the host, and includes binding the case to it.
     """
     case, backend, meshing = load_case(given, overrides)[0], choose_backend(device), Stages()
     with meshing.timing("mesh"):
-        mesh = build_mesh(case.mesh, Path(), case.discretization.degree)
+        mesh = build_mesh(case.mesh, Path(), case.discretization.degree, given=raw)
     runs = []
     for _ in range(repeats):
         stages, system, solutions = Stages(), None, None

@@ -18,6 +18,7 @@ from hybridsolve.direct.band.tile_store import Window
 from hybridsolve.direct.multifrontal import shares, solve_kernels
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.groups import RowGroups
+from hybridsolve.preconditioners import precision
 from hybridsolve.preconditioners.smoothers import GaussSeidel
 from models import CELLS, cantilever, difference, run
 
@@ -57,6 +58,11 @@ def test_every_kernel_compiles_for_the_arguments_that_it_gets(monkeypatch, launc
     for choice_of in ("{preconditioner: ilut, format: coo}", "{preconditioner: none, format: dense}"):
         run(cantilever("quad", 2), "cpu", f"solver={choice_of}")
     run(cantilever("tetra", 2), "cpu", "solver.method=cg", "discretization.degree=2")
+    run(cantilever("tetra", 2), "cpu", "solver.format=matrix_free")
+    with monkeypatch.context() as patch:
+        patch.setattr(precision, "FEWEST_ENTRIES", 0)
+        sheet = "mesh.cells=[10, 10, 1]", "mesh.size=[50, 50, 1]", "discretization.degree=2"
+        run(cantilever("tetra", 1), "cpu", *sheet, "solver.precision=mixed")
     run("membrane", "cpu", "mesh.cells=[20, 20]", "discretization.method=sipg", "eigen.method=lobpcg")
     assert run(cantilever("quad", 2)).load_cases["default"].fields.smoothed_stress.any()
     hybridsolve.solve(scipy.linalg.hilbert(10), np.ones(10), device="cpu")

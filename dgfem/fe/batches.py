@@ -1,6 +1,6 @@
 """Batches: cells, or facets, that have one shape and one rule. A term is integrated over a batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from dgfem.mesh.cell_types import Array
 from dgfem.mesh.hanging import hanging_cells, hanging_sides
 from dgfem.mesh.seams import tied_cells
 from dgfem.mesh.topology import joined_ranges
-from hybridsolve.facade.backend import Backend
+from hybridsolve.facade.backend import Backend, download
 from hybridsolve.facade.matrices import Pattern, gathered
 
 
@@ -48,6 +48,17 @@ class Batch:
     @property
     def points(self) -> int:
         return int(self.sides[0].rule.weights.shape[1])
+
+    def in_marked(self, marks: Array) -> "Batch":
+        """Return the items whose first cells have a mark in a device array."""
+        backend = self.mesh.backend
+        items = np.flatnonzero(download(gathered(backend, marks, self.sides[0].cells)))
+
+        def some(side: Side) -> Side:
+            kept = {name: gathered(backend, getattr(side, name), items) for name in ("cells", "tables", "members")}
+            return replace(side, **kept)
+
+        return Batch(self.mesh, tuple(map(some, self.sides)))
 
 
 class DeviceMesh:

@@ -75,12 +75,17 @@ class Term:
 
 def at_points(function: Callable[[Point], Any], batch: Batch, data: Data) -> Array:
     """Return the (item, point, ...) values of a function, on the host."""
+    return download(on_device(function, batch, data))
+
+
+def on_device(function: Callable[[Point], Any], batch: Batch, data: Data) -> Array:
+    """Return the same on the batch's device."""
     run = Run(batch, data)
     program, shape = trace_function(function, run.outlines, len(run.sides))
     out = run.backend.empty((len(batch), batch.points, *shape))
     rows = run.backend.upload(program.outputs, np.int32)
     run.each(program, lambda chunk: chunk.store(rows, out[chunk.items]))
-    return download(out)
+    return out
 
 
 def store_points(function: Callable[[Point], Any], batch: Batch, data: Data, out: Array, firsts: Array) -> None:

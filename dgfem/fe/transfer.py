@@ -71,9 +71,10 @@ def dense_blocks(space: Space, matrix: BlockMatrix) -> Array:
 
 
 class Embedding:
-    """A continuous space inside the discontinuous one of its degree, as a matrix E."""
+    """A continuous space in the discontinuous one of its degree, as a matrix E. It may jump at `parted_sides`."""
 
-    def __init__(self, backend: Backend, continuous: Space) -> None:
+    def __init__(self, backend: Backend, continuous: Space, parted_sides: Array = ()) -> None:
+        self._parted_sides = np.asarray(parted_sides, np.int64)
         self.backend, self.space, nodes = backend, continuous, continuous.cell_nodes
         self._nodes = backend.upload(nodes[nodes >= 0, None] if continuous.is_ragged else nodes, np.int32)
         """For each block of the discontinuous space, the continuous numbers of its nodes."""
@@ -137,11 +138,15 @@ class Embedding:
 
     @cached_property
     def pattern(self) -> Pattern:
-        """Of the nodes that share a cell, or whose cells are tied."""
-        if not (self.space.is_ragged or self.space.mesh.seams):
+        """Of the nodes that share a cell, or whose cells are tied or parted."""
+        mesh, parted = self.space.mesh, self._parted_sides
+        if not (self.space.is_ragged or mesh.seams or parted.size):
             return self._patterns[0] @ self._patterns[1]
         of_cells = Pattern.from_table(self.backend, self.backend.upload(self.space.cell_nodes), self.space.shared_count)
-        coupled = tie_pattern(self.backend, self.space.mesh) @ of_cells if self.space.mesh.seams else of_cells
+        coupled = of_cells
+        if mesh.seams or parted.size:
+            pairs = np.array([parted, mesh.opposite.ravel()[parted]]) // mesh.sides_per_cell
+            coupled = tie_pattern(self.backend, mesh).with_entries(*pairs) @ of_cells
         return of_cells.transposed()[0] @ coupled
 
     @cached_property

@@ -67,13 +67,19 @@ def flux_weights(at: Point) -> list[Any]:
 
 def penalized(opening: Array, at: Point) -> Array:
     """Return eta [u]. The automatic eta is the sum over the sides of weight^2 c n.C.n."""
+    scales, absolute = penalty_factors(at)
     if not at.automatic:
-        return at.absolute / size_power(at) * opening
+        return absolute * opening
     tractions = [side.flux(Jet(0 * opening, np.outer(opening, at.normal), side)) @ at.normal for side in at]
-    scales = [
-        at.automatic * weight**2 * trace_constant(side) for weight, side in zip(flux_weights(at), at, strict=True)
-    ]
     return sum(scale * traction for scale, traction in zip(scales, tractions, strict=True))
+
+
+def penalty_factors(at: Point) -> tuple[list[Any], Any]:
+    """Return what multiplies each side's n.C.n in eta, and what multiplies the identity."""
+    if not at.automatic:
+        return [0.0 for _ in at], at.absolute / size_power(at)
+    sides = zip(flux_weights(at), at, strict=True)
+    return [at.automatic * weight**2 * trace_constant(side) for weight, side in sides], 0.0
 
 
 def stable_penalty(at: Point) -> Any:

@@ -53,6 +53,10 @@ class Medium(ABC):
         return np.empty(0, np.int64)
 
     @abstractmethod
+    def flux_tensors(self, dimension: int) -> Array:
+        """Return `flux` as (material, component, axis, component, axis), or as (material, 2) Lamé constants."""
+
+    @abstractmethod
     def _laws(self) -> tuple[dict[str, Any], dict[str, Array]]: ...
 
 
@@ -66,6 +70,9 @@ class Diffusion(Medium):
     @classmethod
     def of(cls, index: Array, conductivity: Array) -> "Diffusion":
         return cls(index, np.ones(len(conductivity)), np.linalg.eigvalsh(conductivity)[:, -1].copy(), conductivity)
+
+    def flux_tensors(self, dimension: int) -> Array:
+        return self.conductivity[:, None, :, None]
 
     def _laws(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {"flux": conducted, "cell_law": conduction}, {"conductivity": self.conductivity}
@@ -93,6 +100,12 @@ class Materials(Medium):
         return (
             np.flatnonzero(self.pressure_moduli[self.index]) if self.pressure_moduli.any() else super().pressure_cells
         )
+
+    def flux_tensors(self, dimension: int) -> Array:
+        places, lame = VOIGT[:dimension, :dimension], self.stiffness[:, [0, 3], [1, 3]]
+        isotropic = np.array([isotropic_stiffness(*own) for own in lame])
+        given, alike = (own[:, places[:, :, None, None], places] for own in (self.stiffness, isotropic))
+        return lame if np.array_equal(given, alike) else given
 
     def _laws(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {"flux": stress_tensor, "cell_law": elastic_work}, {"stiffness": self.stiffness}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from dgfem.fe.batches import Batch, DeviceMesh
 from dgfem.fe.points import SidePoints
 from dgfem.fe.pointwise import Nodal, PerCell, PerPoint, Point
+from dgfem.fe.rules import alike
 from dgfem.fe.running import Data
 from dgfem.fe.space import Space
 from dgfem.fe.terms import Term, at_points
@@ -75,16 +77,33 @@ class WeakForm:
     def mass_terms(self) -> list[Term]:
         return [Term(inertia, batch, self.data) for batch in self.mesh.cells(for_values=True)]
 
-    def facet_terms(self) -> list[Term]:
-        """Return the terms between cells. Across a supported facet, only what is not held stays coupled."""
+    def facet_terms(self, among: Array | None = None) -> list[Term]:
+        """Return the terms between cells, or only the plain ones `among` some sorted sides that conform."""
         if self.mesh.space.continuous:
             return []
-        inner = [held for held in self.supported if held.at.is_interior]
-        without = np.concatenate([np.empty(0, np.int64), *(held.at.sides for held in inner)])
-        return [Term(interior_penalty, batch, self.data) for batch in self.mesh.interior_facets(without)] + [
+        if among is None:
+            return self.plain_facet_terms() + self.held_facet_terms()
+        sides = alike(self.mesh.space.mesh, np.setdiff1d(among, self._held_inner_sides))
+        return [Term(interior_penalty, self.mesh.on_sides(own, paired=True), self.data) for own in sides]
+
+    def plain_facet_terms(self) -> list[Term]:
+        return [Term(interior_penalty, batch, self.data) for batch in self.mesh.interior_facets(self._held_inner_sides)]
+
+    def held_facet_terms(self) -> list[Term]:
+        """Across a supported facet, only what is not held stays coupled."""
+        return [
             Term(interior_penalty, self.on(held.at, paired=True), {**self.data, "projector": unheld(held)})
-            for held in inner
+            for held in self.supported
+            if held.at.is_interior
         ]
+
+    @property
+    def _held_inner_sides(self) -> Array:
+        return np.concatenate([np.empty(0, np.int64), *(own.at.sides for own in self.supported if own.at.is_interior)])
+
+    def conforming_terms(self) -> Iterator[Term]:
+        """Yield the terms that do not vanish on continuous functions."""
+        return chain(self.cell_terms(), self.preload, self.support_terms, self.tie_terms())
 
     def tie_terms(self) -> Iterator[Term]:
         return (term for _, term in self.on_ties())

@@ -24,6 +24,7 @@ from dgfem.pipeline.sizing import Size, backend_for
 from dgfem.post.gauges import Gauges
 from dgfem.system.conduction import Conduction
 from dgfem.system.floating import check_dense_couplings
+from dgfem.system.matrix_free.choice import refusal
 from dgfem.system.problem import Body, Problem
 from hybridsolve import SettingsError
 from hybridsolve.facade.backend import Backend, device_for, start_cuda, wants_gpu
@@ -144,3 +145,5 @@ def check_solver(model: Model) -> None:
         check_settings(settings, symmetric, has_coarse_spaces=True, has_coordinates=True)
     except SettingsError as error:
         raise InputError(str(error), ("solver", "method")) from None
+    if settings.format == "matrix_free" and (reason := refusal(model)):
+        raise InputError(f"'matrix_free' is not for {reason}; leave the format out", ("solver", "format"))

@@ -44,8 +44,10 @@ class Reuse:
             conditioning.refuse_below(problem, self.critical)
 
     def system(self, job: Job, problem: Static) -> System:
-        needed = job.size.solver_bytes + FAMILY_MATRICES * 8 * job.size.entries
+        needed = job.size.stored_bytes + FAMILY_MATRICES * 8 * job.size.entries
         is_linear = not problem.supports.floating  # eliminating a remote point divides by the penalty
+        if problem.model.solver.format == "matrix_free":
+            return System.assemble(job.backend, problem)
         if not self._family and len(self._strengths) > 1 and is_linear and needed <= job.backend.available_bytes():
             self._family = PenaltyFamily(job.backend, problem, max(self._strengths))
         return self._family.member(problem) if self._family else System.assemble(job.backend, problem)

@@ -45,6 +45,8 @@ class Sharing:
         if not reason and static and solver.method == "auto" and not (reaches_far or defeats_aggregation(laws)):
             if device == "gpu":
                 reason = "on GPUs, ranks share only the factorisations; name one in solver.method"
+            elif solver.format == "matrix_free" or solver.precision == "mixed":
+                reason = "PETSc's ranks store their rows in double precision; leave out solver.format and precision"
             elif size.entries < PARTITIONED_ENTRIES:
                 reason = "the case is too small to gain from more"
             elif needs_matrix or missing_petsc():

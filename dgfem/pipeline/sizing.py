@@ -11,6 +11,7 @@ from dgfem.mesh.cell_types import CellType, lagrange_nodes
 from dgfem.mesh.mesh import Mesh
 from dgfem.model.model import Model
 from dgfem.physics.materials import has_pressure
+from dgfem.system.matrix_free.choice import FEWEST_ENTRIES, may_be_matrix_free
 from hybridsolve.facade.backend import Backend, CpuBackend, byte_text, choose_backend
 from hybridsolve.facade.distributed import Communicator
 from hybridsolve.facade.eigen import work_vectors
@@ -21,7 +22,7 @@ MESH_BYTES_PER_CORNER = 150
 FIELD_BYTES_PER_NODE, HEAT_BYTES_PER_NODE = 80, 40
 CASE_BYTES_PER_NODE = 32
 """Each load case keeps its displacement. Its other fields are computed one at a time, once the matrix is freed."""
-SOLVER_VECTORS = 16
+SOLVER_VECTORS, TRANSFER_VECTORS = 16, 10
 SADDLE_VECTORS, DISPLACEMENTS_PER_PRESSURE = 40, 7
 """What GMRES adds for a body with pressures, and the usual ratio of a cell's unknowns."""
 
@@ -38,6 +39,8 @@ class Size:
     host_bytes: int
     """For the mesh and the fields, which stay on the host."""
     pairs: int = 0
+    spared_bytes: int = 0
+    """What `solver_bytes` leaves out, since the solve can do without its matrix."""
 
     @classmethod
     def of(cls, counts: dict[CellType, int], model: Model) -> "Size":
@@ -57,6 +60,10 @@ class Size:
             boxes = sum(count // round(1 / cell_rule(kind, 0)[1].sum()) for kind, count in counts.items())
             stored, length = 3 * cell_entries // 2 + 2 * unknowns, components * max(1, boxes) * choice.degree**dimension
         solver_bytes = 8 * (stored + SOLVER_VECTORS * length)
+        spared = 0
+        if may_be_matrix_free(model) and (model.solver.format != "auto" or entries >= FEWEST_ENTRIES):
+            spared = max(0, 8 * (entries + 3 * cell_entries // 2 - TRANSFER_VECTORS * unknowns))
+            solver_bytes -= spared
         mixed = [not model.is_scalar and has_pressure(model, material) for material in model.materials]
         if any(mixed):  # how many cells have a pressure is known here only if all do
             entries_of_pressures = all(mixed) * 2 * entries // DISPLACEMENTS_PER_PRESSURE
@@ -66,7 +73,7 @@ class Size:
         if not model.is_eigenproblem:
             count = len(model.load_cases)
             host_bytes += model.has_loads * (FIELD_BYTES_PER_NODE + count * CASE_BYTES_PER_NODE) * nodes
-            return cls(cells, nodes, unknowns, entries, solver_bytes + 16 * (count - 1) * length, host_bytes)
+            return cls(cells, nodes, unknowns, entries, solver_bytes + 16 * (count - 1) * length, host_bytes, 0, spared)
         count, vectors = min(model.eigen.count, length), work_vectors(model.eigen, length)
         solver_bytes = 8 * (stored + continuous * cell_entries + vectors * length)
         host_bytes += 16 * count * length + model.requests.fields * FIELD_BYTES_PER_NODE * nodes
@@ -87,7 +94,7 @@ class Size:
 
     def plus(self, other: "Size") -> "Size":
         """Return the needs of two problems on one mesh."""
-        summed = ("nodes", "unknowns", "entries", "solver_bytes", "host_bytes")
+        summed = ("nodes", "unknowns", "entries", "solver_bytes", "host_bytes", "spared_bytes")
         return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in summed})
 
     @property
@@ -95,12 +102,16 @@ class Size:
         """In matrix entries, by which `auto` chooses a device."""
         return self.entries * max(1, self.pairs)
 
+    @property
+    def stored_bytes(self) -> int:
+        return self.solver_bytes + self.spared_bytes
+
     def fits_the_host(self) -> bool:
         return self.host_bytes + self.solver_bytes <= CpuBackend().available_bytes() and self.nodes <= MOST_NODES
 
     def shared_by(self, ranks: int) -> "Size":
         """Return a rank's needs when it has only its own rows. Those exist twice while PETSc copies them."""
-        return replace(self, solver_bytes=2 * self.solver_bytes // ranks)
+        return replace(self, solver_bytes=2 * self.stored_bytes // ranks, spared_bytes=0)
 
 
 def backend_for(size: Size, device: Device, cap: int | None, comm: Communicator | None = None) -> Backend:

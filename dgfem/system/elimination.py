@@ -27,7 +27,7 @@ class FreeDirections:
         self.projectors = constraints.free if constraints else np.empty((0, components, components))
         labels = backend.zeros(space.node_count, np.int32)
         add_rows(backend, labels, self.nodes, 1 + np.arange(len(self.nodes), dtype=np.int32))
-        self._arrays = labels, backend.upload(np.r_[np.eye(components)[None], self.projectors])
+        self.arrays = labels, backend.upload(np.r_[np.eye(components)[None], self.projectors])
 
     def constrain(self, matrix: BlockMatrix, columns: "FreeDirections | None" = None) -> BlockMatrix:
         """Project a square matrix of this space in place or, given `columns`, a map from that space to this."""
@@ -36,7 +36,7 @@ class FreeDirections:
             self.backend.launch(
                 kernels.project_blocks,
                 matrix.pattern.rows,
-                *(self._components, width, *self._arrays, *(columns or self)._arrays, int(not columns), *matrix.arrays),
+                *(self._components, width, *self.arrays, *(columns or self).arrays, int(not columns), *matrix.arrays),
                 lanes=lanes_for(matrix.pattern.mean_length * width**2),
             )
         return matrix
@@ -46,7 +46,7 @@ class FreeDirections:
         if len(self.nodes):
             nodal = vectors.reshape(self.space.node_count, self._components, -1)
             self.backend.launch(
-                kernels.project_nodes, len(nodal), self._components, nodal.shape[2], *self._arrays, nodal
+                kernels.project_nodes, len(nodal), self._components, nodal.shape[2], *self.arrays, nodal
             )
         return vectors
 

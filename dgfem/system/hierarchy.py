@@ -5,43 +5,106 @@ Galerkin approximations of elliptic problems", 2017.
 """
 
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from dgfem.fe.space import Space
+from dgfem.fe.space import PieceSpace, Space
 from dgfem.fe.transfer import Embedding, raise_degree
 from dgfem.mesh.cell_types import PYRAMID, Array
+from dgfem.mesh.hinges import CONTRAST, parted_at_hinges
 from dgfem.mesh.mesh import Mesh
+from dgfem.mesh.proportions import Skin, close_vertices
+from dgfem.physics.weak_form import WeakForm
+from dgfem.system.bending import restrained, turning_too, with_rotations
 from dgfem.system.constraints import NodeConstraints
 from dgfem.system.elimination import FreeDirections
 from dgfem.system.problem import Body
 from dgfem.system.rigid_motions import rigid_motions
-from hybridsolve.facade.matrices import BlockMatrix
+from hybridsolve.facade.backend import Backend
+from hybridsolve.facade.matrices import BlockMatrix, Pattern
 from hybridsolve.facade.solvers import CoarseSpace
+
+SLENDER = 25.0
+"""From this span over thickness on, a body's softest motions are bending."""
+FEWEST_TURNING_VERTICES = 100
+SHEET_STRETCH, SHEET_SHARE = 10.0, 0.25
+LARGEST_CLUSTER, LEAST_STRETCH, MOST_PATCH_UNKNOWNS, UNKNOWNS_PER_STRETCH = 16, 4.0, 400, 22.0
+"""A patch costs as the cube of its unknowns, so a larger one needs thinner cells to pay."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the host finds out about a body for its hierarchy, while the device assembles."""
+
+    continuous: Space
+    """Of the problem's degree. It is parted at hinges."""
+    parted_sides: Array
+    clusters: Array
+    """The first vertex of each one's cluster."""
+    across: Array | None = None
+    """If the body is slender, the projector on its wall's normal at each vertex of a cluster, and elsewhere zero."""
+    is_sheet: bool = False
+    """Whether it is so thin beside its cells that aggregates would lock."""
+
+    @classmethod
+    def of(cls, problem: Body) -> "Outline":
+        space, materials, parted_sides = problem.space, problem.materials, np.empty(0, np.int64)
+        continuous, mesh = space if space.continuous else space.continuous_space, space.mesh
+        if isinstance(space, PieceSpace):  # its ranks must number and choose alike
+            return cls(continuous, parted_sides, np.arange(len(mesh.points)))
+        if not (space.continuous or mesh.nesting) and materials.moduli.max() > CONTRAST * materials.moduli.min():
+            held = np.concatenate([np.empty(0, np.int64), *(own.vertices for own in problem.supports.dirichlet)])
+            if parted := parted_at_hinges(mesh, materials.moduli[materials.index], held):
+                continuous, (mesh, parted_sides) = replace(continuous, mesh=parted[0]), parted
+        # A vertex shares its edges' and faces' nodes with others, and so has about twice its share in a patch.
+        unknowns = 2 * continuous.node_count / len(mesh.points) * space.components * np.arange(LARGEST_CLUSTER + 1)
+        stretches = (unknowns[unknowns <= MOST_PATCH_UNKNOWNS] / UNKNOWNS_PER_STRETCH).clip(min=LEAST_STRETCH)
+        outline = cls(continuous, parted_sides, close_vertices(mesh, stretches))
+        if space.scalar or (skin := Skin(mesh)).slenderness() < SLENDER:
+            return outline
+        across = skin.across(_is_clustered(outline.clusters))
+        is_sheet = _is_clustered(close_vertices(mesh, np.full(3, SHEET_STRETCH))).mean() > SHEET_SHARE
+        return replace(outline, across=across, is_sheet=bool(is_sheet))
+
+
+def _is_clustered(firsts: Array) -> Array:
+    return np.bincount(firsts)[firsts] > 1
 
 
 class Hierarchy:
     """The levels are built when a solver first asks for them, and `conforming` is given up then.
 
-    That is the matrix of the terms that do not vanish on continuous functions, in the problem's own space.
+    That is the matrix of the terms that do not vanish on continuous functions, in the problem's own space; or None, if
+    they are to be assembled in the continuous one.
     """
 
     def __init__(
-        self, problem: Body, free: FreeDirections, conforming: BlockMatrix, numbering: Future[Space] | None
+        self,
+        problem: Body,
+        form: WeakForm,
+        free: FreeDirections,
+        conforming: BlockMatrix | None,
+        outline: Future[Outline],
     ) -> None:
-        self._problem, self._free, self.conforming, self._numbering = problem, free, conforming, numbering
+        self._problem, self._form, self._free, self.conforming, self._outline = problem, form, free, conforming, outline
 
-    def of(self, conforming: BlockMatrix) -> "Hierarchy":
+    def of(self, form: WeakForm, conforming: BlockMatrix) -> "Hierarchy":
         """Return the hierarchy of another matrix on the same spaces."""
-        return Hierarchy(self._problem, self._free, conforming, self._numbering)
+        return Hierarchy(self._problem, form, self._free, conforming, self._outline)
+
+    @property
+    def outline(self) -> Outline:
+        return self._outline.result()
 
     @cached_property
     def continuous(self) -> tuple[Space, NodeConstraints | None]:
         """The continuous space of the problem's degree, and what the supports hold in it."""
         space, problem = self._problem.space, self._problem
-        continuous = self._numbering.result() if self._numbering else space
+        self._outline.result()  # it numbers that space
+        continuous = space if space.continuous else space.continuous_space
         is_eliminated = space.continuous and problem.is_strong and not problem.supports.floating
         return continuous, problem.eliminated if is_eliminated else problem.constraints(continuous)
 
@@ -52,20 +115,74 @@ class Hierarchy:
         They leave out all that is held, weakly or strongly. Then no penalty term reaches them, however large.
         """
         spaces, space, matrix, free = [], self._problem.space, self.conforming, self._free
-        backend = free.backend
+        backend, outline = free.backend, self.outline
         if not space.continuous:
-            space, constraints = self.continuous
-            embedding, finer, free = Embedding(backend, space), free, FreeDirections(backend, space, constraints)
-            matrix = free.constrain(embedding.summed(matrix))
+            space, finer, free = outline.continuous, free, self._free_in(outline.continuous)
+            embedding = Embedding(backend, space, outline.parted_sides)
+            matrix = free.constrain(self._continuous_matrix(embedding))
             spaces.append(CoarseSpace(finer.constrain(embedding.matrix(), free), matrix, _sweeps(space.mesh)))
+        assert matrix
         del self.conforming
+        motions = None
         while space.degree > 1:
             higher, space = space, replace(space, degree=space.degree // 2)
-            finer, free = free, FreeDirections(backend, space, self._problem.constraints(space))
-            prolongation = finer.constrain(raise_degree(backend, space, higher), free)
-            matrix = free.constrain(prolongation.transposed() @ (matrix @ prolongation))
+            finer, free, prolongation = free, self._free_in(space), raise_degree(backend, space, higher)
+            if outline.across is not None and space.degree == 1 and space.node_count >= FEWEST_TURNING_VERTICES:
+                length = _typical_length(space.mesh)
+                prolongation = with_rotations(prolongation, finer, free, outline.across[_vertices(space)], length)
+                matrix = restrained(prolongation.transposed() @ (matrix @ prolongation), prolongation, finer, free)
+                motions = turning_too(free_rigid_motions(free), free, length)
+            else:
+                prolongation = finer.constrain(prolongation, free)
+                matrix = free.constrain(prolongation.transposed() @ (matrix @ prolongation))
             spaces.append(CoarseSpace(prolongation, matrix, degree=_smoothing(higher)))
-        return spaces, free_rigid_motions(free)
+        if spaces:
+            spaces[-1] = replace(
+                spaces[-1],
+                clusters=_clusters(backend, space, outline.clusters),
+                bends=outline.across is not None,
+                locks=outline.is_sheet,
+            )
+        return spaces, free_rigid_motions(free) if motions is None else motions
+
+    def _free_in(self, space: Space) -> FreeDirections:
+        problem = self._problem
+        if space.mesh is problem.space.mesh:
+            return FreeDirections(self._free.backend, space, problem.constraints(space))
+        conditions = problem.supports.dirichlet
+        return FreeDirections(self._free.backend, space, NodeConstraints(space, conditions) if conditions else None)
+
+    def _continuous_matrix(self, embedding: Embedding) -> BlockMatrix:
+        parted = self._form.facet_terms(among=self.outline.parted_sides) if self.outline.parted_sides.size else []
+        if self.conforming and not parted:
+            return embedding.summed(self.conforming)
+        return embedding.assembled(chain(self._form.conforming_terms(), parted))
+
+
+def _vertices(linear: Space) -> Array:
+    """Return the vertex of each node of degree 1."""
+    vertices = np.arange(linear.node_count)
+    if linear.conforming:  # only some vertices have unknowns
+        corners = linear.mesh.cells >= 0
+        of_nodes = np.empty(linear.shared_count, np.int64)
+        of_nodes[linear.cell_nodes[corners]] = linear.mesh.cells[corners]
+        weights = linear.conforming.interpolation.tocoo()
+        vertices[weights.col[weights.data == 1]] = of_nodes[weights.row[weights.data == 1]]
+    return vertices
+
+
+def _clusters(backend: Backend, linear: Space, firsts: Array) -> Pattern | None:
+    """Return the (cluster, node) pattern of those that have several vertices."""
+    labels = firsts[_vertices(linear)]
+    if not (nodes := np.flatnonzero(_is_clustered(labels))).size:
+        return None
+    clusters = np.unique(labels[nodes], return_inverse=True)[1]
+    return Pattern.from_entries(backend, clusters, nodes, (clusters.max() + 1, linear.node_count))
+
+
+def _typical_length(mesh: Mesh) -> float:
+    """Return about a quarter of a cell's size. Rotations times this are about as stiff as translations."""
+    return float(np.median(np.ptp(mesh.geometry[:: 1 + len(mesh.cells) // 100], axis=1).max(axis=1))) / 4
 
 
 def _smoothing(space: Space) -> int:

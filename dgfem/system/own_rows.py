@@ -57,7 +57,7 @@ class OwnRows:
         owners = cell_owners(problem.space.mesh, comm.size)
         self._piece = Piece.around(problem.space.mesh, owners == comm.rank)
         self._owners = owners[self._piece.cells]
-        self._system = system = System.assemble(CpuBackend(), problem.on(self._piece))
+        self._system = system = System.assemble(CpuBackend(), problem.on(self._piece), stored=True)
         self.form, self._reactions, self._free = system.form, system.reactions, system.free
         self._nodes = nodes = self._numbering(system.problem.space)
         self._row_sums = nodes.own(system.matrix.row_sums)

@@ -14,13 +14,16 @@ class PenaltyFamily:
 
     def __init__(self, backend: Backend, problem: Static, strongest: float) -> None:
         self._backend, self._strongest = backend, strongest
-        # A tie penalises even the continuous space, and so does a curved weak support between its nodes.
+        # A tie penalises even the continuous space, and so do a hinge and a curved weak support between its nodes.
         is_plain = problem.is_strong or all(each.axis is not None for each in problem.supports.dirichlet)
         self._shares_levels = is_plain and not problem.space.mesh.seams
-        self.top = System.assemble(backend, replace(problem, penalty=problem.penalty.at(strongest)))
-        base = System.assemble(backend, replace(problem, penalty=problem.penalty.at(0.0)))
+        self.top = System.assemble(backend, replace(problem, penalty=problem.penalty.at(strongest)), stored=True)
+        self._shares_levels &= not self.top.hierarchy.outline.parted_sides.size
+        base = System.assemble(backend, replace(problem, penalty=problem.penalty.at(0.0)), stored=True)
         self.base = replace(base, hierarchy=self.top.hierarchy) if self._shares_levels else base
-        self._conforming = None if self._shares_levels else (base.hierarchy.conforming, self.top.hierarchy.conforming)
+        self._conforming = [
+            own for each in (base, self.top) if (own := each.hierarchy.conforming) and not self._shares_levels
+        ]
 
     def slope(self) -> BlockMatrix:
         """Return J."""
@@ -51,7 +54,7 @@ class PenaltyFamily:
                 for name in loads
             }
             reactions = replace(reactions, constrained_rows=rows, constrained_loads=kept)
-        hierarchy = top.hierarchy.of(between(*self._conforming)) if self._conforming else top.hierarchy
+        hierarchy = top.hierarchy.of(form, between(*self._conforming)) if self._conforming else top.hierarchy
         return replace(
             top, problem=problem, form=form, matrix=matrix, loads=loads, reactions=reactions, hierarchy=hierarchy
         )

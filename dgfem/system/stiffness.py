@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from dgfem.fe.space import Space
 from dgfem.fe.terms import Term
 from dgfem.fe.transfer import Embedding, cell_matrix, cell_vector, coupled_matrix, tie_pattern
 from dgfem.mesh.cell_types import Array
@@ -15,8 +15,9 @@ from dgfem.model.conditions import Condition
 from dgfem.physics.weak_form import WeakForm
 from dgfem.system.elimination import FreeDirections
 from dgfem.system.floating import Floating
-from dgfem.system.hierarchy import Hierarchy
+from dgfem.system.hierarchy import Hierarchy, Outline
 from dgfem.system.masses import following, mass_update
+from dgfem.system.matrix_free.operator import TermOperator
 from dgfem.system.pressures import Pressures
 from dgfem.system.problem import Body
 from hybridsolve.facade.backend import Backend
@@ -45,7 +46,7 @@ class Stiffness:
 
     def constrained(self) -> "Stiffness":
         """Take the strongly held directions out of the matrix, in place. Bring in pressures and remote points."""
-        matrix = self.free.constrain(self.matrix)
+        matrix = self.matrix.constrain() if isinstance(self.matrix, TermOperator) else self.free.constrain(self.matrix)
         matrix = self.pressures.condensed(matrix, self.free) if self.pressures else matrix
         return replace(self, matrix=Updated(matrix, self.floating.update(self.free)) if self.floating else matrix)
 
@@ -59,7 +60,8 @@ class Stiffness:
 
     def unsupported_matrix(self) -> BlockMatrix:
         """Assemble the matrix anew without supports and pressures, so that it should resist no rigid motion."""
-        return _whole(self.form, _tied(self.form, self.embedding, self.form.cell_terms()))
+        terms = chain(self.form.cell_terms(), self.form.tie_terms())
+        return _whole(self.form, _conforming(self.form, self.embedding, terms))
 
     def vector(self, terms: Iterable[Term]) -> Array:
         return self.summed(cell_vector(self.backend, self.problem.space, terms))
@@ -100,16 +102,22 @@ class StiffnessAndMass(Stiffness):
         return cls(**vars(stiffness), mass=mass, spun=softening)
 
 
-def unconstrained_stiffness(backend: Backend, problem: Body, preload: Sequence[Term] = ()) -> Stiffness:
+def unconstrained_stiffness(
+    backend: Backend, problem: Body, preload: Sequence[Term] = (), matrix_free: bool = False
+) -> Stiffness:
     """Return the first step towards a system: its matrix still has the strongly held nodes, and no pressures."""
     space = problem.space
-    # Numbering the continuous nodes is work for the host alone, so it goes on beside the assembly.
-    numbering = None if space.continuous else pool().submit(_numbered, space.continuous_space)
+    outline = pool().submit(Outline.of, problem)
     form = replace(problem.weak_form(backend), preload=preload)
     embedding = Embedding(backend, space) if space.continuous else None
-    conforming = _tied(form, embedding, [*form.cell_terms(), *preload, *form.support_terms])
-    free, matrix = FreeDirections(backend, space, problem.eliminated), _whole(form, conforming)
-    hierarchy = Hierarchy(problem, free, conforming, numbering)
+    free = FreeDirections(backend, space, problem.eliminated)
+    conforming = None if matrix_free else _conforming(form, embedding, form.conforming_terms())
+    matrix = (
+        _whole(form, conforming)
+        if conforming
+        else TermOperator(form, problem.materials, free, partial(_assembled, form))
+    )
+    hierarchy = Hierarchy(problem, form, free, conforming, outline)
     stiffness = Stiffness(
         problem, form, embedding, free, matrix, hierarchy, Pressures.of(form, problem.materials), None
     )
@@ -120,12 +128,16 @@ def unconstrained_stiffness(backend: Backend, problem: Body, preload: Sequence[T
     )
 
 
-def _tied(form: WeakForm, embedding: Embedding | None, terms: Iterable[Term]) -> BlockMatrix:
-    """Return the matrix of the ties, and of terms that couple no two cells."""
-    space, terms = form.mesh.space, chain(terms, form.tie_terms())
+def _conforming(form: WeakForm, embedding: Embedding | None, terms: Iterable[Term]) -> BlockMatrix:
+    """Return the matrix of terms that couple no two cells but tied ones."""
+    space = form.mesh.space
     if embedding:
         return embedding.assembled(terms)
     return coupled_matrix(tie_pattern(form.mesh.backend, space.mesh), space, terms)
+
+
+def _assembled(form: WeakForm) -> BlockMatrix:
+    return coupled_matrix(form.mesh.neighbours(), form.mesh.space, chain(form.facet_terms(), form.conforming_terms()))
 
 
 def _whole(form: WeakForm, conforming: BlockMatrix) -> BlockMatrix:
@@ -134,8 +146,3 @@ def _whole(form: WeakForm, conforming: BlockMatrix) -> BlockMatrix:
     matrix = coupled_matrix(form.mesh.neighbours(), form.mesh.space, form.facet_terms())
     matrix.add(1.0, conforming)
     return matrix
-
-
-def _numbered(space: Space) -> Space:
-    _ = space.node_count
-    return space

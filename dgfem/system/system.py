@@ -8,6 +8,8 @@ from dgfem.fe.pointwise import PerPoint
 from dgfem.fe.terms import Term
 from dgfem.mesh.cell_types import Array
 from dgfem.physics.loads import Loads, load_work
+from dgfem.system.matrix_free.choice import is_matrix_free
+from dgfem.system.matrix_free.operator import TermOperator
 from dgfem.system.problem import Static
 from dgfem.system.reactions import Equations, Reactions
 from dgfem.system.stiffness import Stiffness, unconstrained_stiffness
@@ -26,8 +28,10 @@ class System(Stiffness):
     """With pressures, the g for which each load is f + C^T g."""
 
     @classmethod
-    def assemble(cls, backend: Backend, problem: Static) -> "System":
-        stiffness, space = unconstrained_stiffness(backend, problem), problem.space
+    def assemble(cls, backend: Backend, problem: Static, stored: bool = False) -> "System":
+        """Unless it must be `stored`, the matrix may be an operator without entries."""
+        matrix_free = not stored and is_matrix_free(backend, problem.model, problem.space)
+        stiffness, space = unconstrained_stiffness(backend, problem, matrix_free=matrix_free), problem.space
         form, matrix, reactions = stiffness.form, stiffness.matrix, _applied(stiffness, problem)
         loads = reactions.applied
         if problem.moves or problem.eliminated or stiffness.pressures or stiffness.floating:
@@ -37,7 +41,9 @@ class System(Stiffness):
             for load in loads.values():
                 combine(backend, load, 1.0, load, -1.0, at_rest)
         if held := problem.eliminated:
-            rows = Equations.of(matrix, held.nodes, space.components)
+            rows = Equations.of(
+                matrix.stored if isinstance(matrix, TermOperator) else matrix, held.nodes, space.components
+            )
             nodal = {name: load.reshape(-1, space.components) for name, load in loads.items()}
             kept = {name: take_rows(backend, load, held.nodes).ravel() for name, load in nodal.items()}
             reactions = replace(reactions, constrained_rows=rows, constrained_loads=kept)

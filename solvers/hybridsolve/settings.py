@@ -8,12 +8,14 @@ Method = Literal[
     "auto", "cg", "gmres", "bicgstab", "band_cholesky", "bordered_cholesky", "cholesky", "ldlt", "lu", "schur", "petsc"
 ]
 Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "ainv", "ilut", "amg", "multilevel"]
-Format = Literal["auto", "csr", "coo", "bsr", "ell", "hyb", "dense"]
+Format = Literal["auto", "csr", "coo", "bsr", "ell", "hyb", "dense", "matrix_free"]
+Precision = Literal["auto", "double", "mixed"]
 Ordering = Literal["auto", "natural", "rcm", "sweep", "quotient_tree", "one_way", "minimum_degree", "nested_dissection"]
 EigenMethod = Literal["auto", "subspace", "lobpcg"]
 
 CHOLESKY_METHODS: tuple[Method, ...] = ("band_cholesky", "bordered_cholesky", "cholesky")
 DIRECT_METHODS: tuple[Method, ...] = (*CHOLESKY_METHODS, "ldlt", "lu")
+KRYLOV_METHODS: tuple[Method, ...] = ("cg", "gmres", "bicgstab")
 BAND_ORDERINGS = ("auto", "natural", "rcm", "sweep", "quotient_tree")
 INCOMPLETE_DEFAULTS = {"ainv": (100, 0.1), "ilut": (60, 1e-6)}
 """The `fill` and the `drop` of the preconditioners that have them."""
@@ -25,7 +27,8 @@ class Settings:
     """The method and its stopping rule. `max_iterations=None` suits the limit to the method.
 
     `ainv` and `ilut` keep at most `fill` entries a row in each factor, and none below `drop`. `device_memory` caps
-    the bytes of all the GPU arrays of a call.
+    the bytes of all the GPU arrays of a call. With `precision="mixed"`, multigrid reads its matrices in single
+    precision where that is safe; the answer is as accurate.
     """
 
     method: Method = "auto"
@@ -37,9 +40,12 @@ class Settings:
     rtol: float = 1e-8
     max_iterations: int | None = None
     device_memory: int | None = None
+    precision: Precision = "auto"
 
     def __post_init__(self) -> None:
-        _check_choices(self, method=Method, preconditioner=Preconditioner, format=Format, ordering=Ordering)
+        _check_choices(
+            self, method=Method, preconditioner=Preconditioner, format=Format, ordering=Ordering, precision=Precision
+        )
         if not 0 < self.rtol < 1:
             raise ValueError(f"rtol is {self.rtol}; it must lie between 0 and 1")
         if self.preconditioner in INCOMPLETE_DEFAULTS:

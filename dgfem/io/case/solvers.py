@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, model_vali
 
 from dgfem.io.case.values import AutoOrBytes, AutoOrCount, Count, Number, Positive, Section
 from hybridsolve import EigenSettings, Settings
-from hybridsolve.facade.settings import SMALLEST_TOL, EigenMethod, Format, Method, Ordering, Preconditioner
+from hybridsolve.facade.settings import SMALLEST_TOL, EigenMethod, Format, Method, Ordering, Precision, Preconditioner
 
 _OPTIONAL = ("max_iterations", "device_memory")
 """These are `auto` in a case and None in `Settings`."""
@@ -43,7 +43,9 @@ class SolverChoice(Section):
     preconditioner: Annotated[Preconditioner | IncompleteFactor, BeforeValidator(_preconditioner)] = "auto"
     """For a Krylov method, `schur` or `lobpcg`. A name, or `{name: ilut, fill: 60, drop: 1e-6}`."""
     format: Format = "auto"
-    """Storage of the matrix in a Krylov method's products."""
+    """Storage of the matrix in a Krylov method's products. `matrix_free` stores none, and is for DG."""
+    precision: Precision = "auto"
+    """With `mixed`, multigrid works in single precision where that is safe. The answer is as accurate."""
     ordering: Ordering = "auto"
     """Of a factorisation's blocks. `ilut` takes `natural` or `rcm`."""
     rtol: Annotated[Positive, Field(lt=1)] = 1e-8

@@ -85,7 +85,7 @@ class Costs:
     ) -> None:
         self._matrix, self._speed = matrix, SPEEDS[matrix.backend.name]
         self._ordering, self._where = ordering, (coordinates, row_groups)
-        self._nodes = base_of(matrix).pattern.rows if row_groups is None else len(row_groups) - 1
+        self._nodes = matrix.shape[0] // matrix.block[0] if row_groups is None else len(row_groups) - 1
 
     @cached_property
     def step(self) -> float:

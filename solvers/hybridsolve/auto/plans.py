@@ -12,8 +12,9 @@ from hybridsolve.errors import SolveError, Stop
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.condensed import base_of, is_condensed
 from hybridsolve.matrices.formats import best_format
+from hybridsolve.matrices.matrix_free import MatrixFree
 from hybridsolve.matrices.updated import Updated
-from hybridsolve.settings import DIRECT_METHODS, Method, Settings
+from hybridsolve.settings import DIRECT_METHODS, KRYLOV_METHODS, Method, Settings
 from hybridsolve.solving.structure import Structure
 
 TYPICAL_STEPS, SADDLE_STEPS, POOR_STEPS = 20, 45, 1_000
@@ -26,6 +27,8 @@ MULTIGRID_ITERATIONS = 5_000
 WORK_VECTORS, COLUMNS_AT_ONCE = 8, 32
 SPARED_VECTORS = 70
 """A coarse factor leaves room for GMRES."""
+ROUNDED_ENTRIES = {"cpu": 4_000_000, "gpu": 20_000_000}
+"""A smaller matrix lies mostly in the cache, so single precision would gain less than its copies cost."""
 STIFFENINGS = 1e-14, 1e-12, 1e-10
 NOT_DEFINITE = "the matrix is not positive definite"
 ROUNDING_FAILURES = Stop.SINGULAR, Stop.INDEFINITE, Stop.BREAKDOWN
@@ -47,7 +50,11 @@ class Planner:
         self._matrix, self._asked, self._structure, self._loads = matrix, asked, structure, loads
         self._is_condensed = is_condensed(matrix)
         self._is_free = asked.method == "auto" and asked.preconditioner == "auto"
+        self._is_free &= asked.format != "matrix_free" and asked.precision != "mixed"
         self._definite = structure.symmetric
+        self._rounds = matrix.product_entries >= ROUNDED_ENTRIES[matrix.backend.name] or isinstance(
+            base_of(matrix), MatrixFree
+        )
         self._costs = Costs(matrix, asked.ordering, structure.coordinates, structure.row_groups)
         columns = min(loads, COLUMNS_AT_ONCE)
         reserved = 8 * matrix.shape[0] * (WORK_VECTORS + 5 * columns + loads)
@@ -71,6 +78,9 @@ class Planner:
 
     def fallback(self, failed: Settings, error: SolveError) -> Plan:
         """Return the first of the later plans that may mend this failure, or raise it if there is none."""
+        if failed.precision == "mixed" and self._asked.precision == "auto" and error.reason in ROUNDING_FAILURES:
+            self._rounds = False
+            return Plan(replace(failed, precision="double"), "single precision failed")
         for later in (self._if_indefinite, self._if_pivots_fail, self._if_stalled) if self._is_free else ():
             if plan := later(failed, error.reason):
                 return plan
@@ -125,6 +135,11 @@ class Planner:
         elif settings.preconditioner == "auto":
             settings = replace(settings, preconditioner=self._structure.best_preconditioner)
         cycles = settings.preconditioner in ("amg", "multilevel")
+        if settings.precision == "auto" or not iterative:
+            rounds = self._rounds and cycles and settings.method in KRYLOV_METHODS
+            settings = replace(settings, precision="mixed" if rounds else "double")
+        if not iterative and isinstance(base_of(matrix), MatrixFree):
+            settings = replace(settings, format="bsr")
         if settings.format == "auto":
             settings = replace(settings, format=best_format(base_of(matrix), iterative and not cycles))
         if iterative and settings.max_iterations is None:
@@ -138,9 +153,12 @@ def with_coarse_factor(structure: Structure, unknowns: int) -> Structure:
     def factor(coarse: BlockMatrix, definite: bool) -> Operator | None:
         use = Use(0, reserved_bytes=8 * SPARED_VECTORS * unknowns, sides=2 - definite)
         fits = Costs(coarse, "auto", None).sparse(use) < math.inf
-        return factorize(coarse, "cholesky" if definite else "lu") if fits else None
+        try:
+            return factorize(coarse, "cholesky" if definite else "lu") if fits else None
+        except SolveError:  # a coarse basis may be dependent, and the iteration judges the matrix itself
+            return None
 
-    return replace(structure, coarse_solver=factor) if structure.defeats_aggregation else structure
+    return replace(structure, coarse_solver=factor)
 
 
 def least_stiffened(attempt: Callable[[float], Outcome]) -> Outcome:

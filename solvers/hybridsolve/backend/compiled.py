@@ -71,7 +71,7 @@ class Compiled:
 
 @dataclass(frozen=True)
 class Intrinsic:
-    """Stands for the function of this name in `intrinsics.py`. Only compiled code can call it."""
+    """Stands for its namesake in `intrinsics.py` or `lane_intrinsics.py`. Only compiled code can call it."""
 
     name: str
 
@@ -154,5 +154,6 @@ def _names(code: CodeType) -> list[str]:
 
 @cache
 def _compiler_stamp() -> bytes:
-    files = [Path(__file__).with_name(f"{name}.py") for name in ("compiler", "intrinsics", "linking", "strips")]
+    names = "compiler", "intrinsics", "lane_intrinsics", "lanes", "linking", "strips"
+    files = [Path(__file__).with_name(f"{name}.py") for name in names]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.exists())).digest()

@@ -9,7 +9,7 @@ from numba.core.compiler import Compiler
 from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 
-from hybridsolve.backend import intrinsics
+from hybridsolve.backend import intrinsics, lane_intrinsics
 from hybridsolve.backend.linking import MachineCode
 
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
@@ -52,7 +52,7 @@ def compile_for(dispatcher: Any, arguments: tuple[Any, ...]) -> tuple[Callable[.
 
 
 def intrinsic_type(name: str) -> Any:
-    return cpu_target.typing_context.resolve_value_type(getattr(intrinsics, name))
+    return cpu_target.typing_context.resolve_value_type((vars(intrinsics) | vars(lane_intrinsics))[name])
 
 
 cpu_target.target_context.refresh()  # it has to see the intrinsics before a caller is typed

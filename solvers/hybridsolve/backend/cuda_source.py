@@ -12,6 +12,7 @@ OPTIONS = ("--std=c++17",)
 
 _ARRAY_TYPES = {
     np.dtype(np.float64): "double*",
+    np.dtype(np.float32): "float*",
     np.dtype(np.int32): "int*",
     np.dtype(np.int64): "long long*",
     np.dtype(np.uint8): "unsigned char*",
@@ -21,7 +22,7 @@ _SCALAR_TYPES = {int: "long long", float: "double", np.float64: "double"}
 
 
 def signature(arguments: tuple[Any, ...]) -> tuple[str, ...]:
-    """Return the C type of each argument: a Python int or float, or an array of float64, int32, int64 or uint8."""
+    """Return the C type of each argument: a Python int or float, or an array of a type in `_ARRAY_TYPES`."""
     return tuple(
         [_ARRAY_TYPES[value.dtype] if getattr(value, "ndim", 0) else _SCALAR_TYPES[type(value)] for value in arguments]
     )

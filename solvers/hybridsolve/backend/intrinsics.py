@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from hybridsolve.backend.strips import LINE_ENTRIES, STRIP
+from hybridsolve.backend.strips import LINE_BYTES, STRIP
 
 _LONG, _INT = ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(ir.DoubleType(), STRIP)
@@ -83,14 +83,21 @@ def dot_rows(typing: Any, left: Any, left_offset: Any, right: Any, right_offset:
         operands = (left, *arguments[:2]), (right, *arguments[2:4])
 
         def add(start: Any, read: Any) -> None:
-            places = [_place(context, builder, kind, own, builder.add(at, start), rest) for kind, own, at in operands]
-            factors = [read(*place) for place in places]
+            factors = []
+            for kind, own, at in operands:
+                address, mask = _place(context, builder, kind, own, builder.add(at, start), rest)
+                vector = ir.VectorType(context.get_value_type(kind.dtype), STRIP)
+                entries = read(builder.bitcast(address, vector.as_pointer()), mask, vector, kind.dtype.bitwidth)
+                factors.append(entries if vector == _VECTOR else builder.fpext(entries, _VECTOR))
             builder.store(_call(builder, _MULTIPLY_ADD, _VECTOR, *factors, builder.load(total)), total)
+
+        def read_some(address: Any, mask: Any, vector: Any, bits: int) -> Any:
+            return _call(builder, f"llvm.masked.load.v{STRIP}f{bits}.p0", vector, address, _INT(4), mask, vector(None))
 
         whole = builder.sub(count, rest)
         with cgutils.for_range_slice(builder, _LONG(0), whole, _LONG(STRIP)) as (start, _):
-            add(start, lambda address, mask: builder.load(address, align=8, typ=_VECTOR))
-        add(whole, lambda address, mask: _call(builder, _MASKED_LOAD, _VECTOR, address, _ALIGNMENT, mask, _ZEROS))
+            add(start, lambda address, mask, vector, bits: builder.load(address, align=4, typ=vector))
+        add(whole, read_some)
         number, name = ir.DoubleType(), f"llvm.vector.reduce.fadd.v{STRIP}f64"
         result = _call(builder, name, number, number(-0.0), builder.load(total))
         result.fastmath.add("reassoc")
@@ -112,7 +119,8 @@ def prefetch(typing: Any, array: Any, offset: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
-        with cgutils.for_range_slice(builder, _LONG(0), arguments[2], _LONG(LINE_ENTRIES)) as (place, _):
+        line = _LONG(8 * LINE_BYTES // array.dtype.bitwidth)
+        with cgutils.for_range_slice(builder, _LONG(0), arguments[2], line) as (place, _):
             address = builder.bitcast(builder.gep(first, [place]), ir.IntType(8).as_pointer())
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *_READ_INTO_EVERY_CACHE)
         return context.get_dummy_value()

@@ -9,7 +9,7 @@ from hybridsolve.backend.compiled import Intrinsic
 
 STRIP = 16 if __cpu_features__.get("AVX512F") else 8
 """Two registers on x86, so that the sums of four rows and their operands never spill."""
-LINE_ENTRIES = 8
+LINE_BYTES = 64
 AHEAD = 512
 """The entries by which a prefetch leads a stream."""
 

@@ -3,6 +3,7 @@
 from hybridsolve.backend.vectors import add_rows, combine, dot, gathered, multiply, norm, take_rows
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.condensed import Condensed, base_of
+from hybridsolve.matrices.matrix_free import MatrixFree, Sweeps
 from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.matrices.updated import LowRank, Updated, shifted, sparse_part
 
@@ -10,7 +11,9 @@ __all__ = [
     "BlockMatrix",
     "Condensed",
     "LowRank",
+    "MatrixFree",
     "Pattern",
+    "Sweeps",
     "Updated",
     "add_rows",
     "base_of",

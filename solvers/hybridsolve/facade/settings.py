@@ -2,13 +2,26 @@
 
 from hybridsolve.settings import (
     DIRECT_METHODS,
+    KRYLOV_METHODS,
     SMALLEST_TOL,
     Device,
     EigenMethod,
     Format,
     Method,
     Ordering,
+    Precision,
     Preconditioner,
 )
 
-__all__ = ["DIRECT_METHODS", "SMALLEST_TOL", "Device", "EigenMethod", "Format", "Method", "Ordering", "Preconditioner"]
+__all__ = [
+    "DIRECT_METHODS",
+    "KRYLOV_METHODS",
+    "SMALLEST_TOL",
+    "Device",
+    "EigenMethod",
+    "Format",
+    "Method",
+    "Ordering",
+    "Precision",
+    "Preconditioner",
+]

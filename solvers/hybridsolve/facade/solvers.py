@@ -7,7 +7,9 @@ from hybridsolve.direct.factors import layout_of, sides_of
 from hybridsolve.direct.sparsity import draw_sparsity
 from hybridsolve.krylov.monitor import EPSILON, allowed_error
 from hybridsolve.krylov.refinement import NO_DIGIT, Forces
+from hybridsolve.preconditioners.jacobi import inverted_blocks
 from hybridsolve.preconditioners.multigrid import CoarseSpace
+from hybridsolve.preconditioners.precision import survives_rounding
 from hybridsolve.solution import FactorPlan, Solution, worst
 from hybridsolve.solving.structure import Structure, check_settings
 
@@ -25,8 +27,10 @@ __all__ = [
     "check_settings",
     "draw_sparsity",
     "factored_shape",
+    "inverted_blocks",
     "layout_of",
     "least_stiffened",
     "sides_of",
+    "survives_rounding",
     "worst",
 ]

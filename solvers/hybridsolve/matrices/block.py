@@ -12,7 +12,7 @@ from hybridsolve.backend.columns import column_lanes
 from hybridsolve.backend.kernel import WARP, Array, lanes_for
 from hybridsolve.backend.vectors import combine
 from hybridsolve.matrices import block_kernels as kernels
-from hybridsolve.matrices import compensated_kernels
+from hybridsolve.matrices import compensated_kernels, row_kernels
 from hybridsolve.matrices.pattern import Pattern, check_size
 
 ENTRIES_PER_LANE = 8
@@ -121,6 +121,10 @@ class BlockMatrix:
         return self.entries
 
     @cached_property
+    def has_small_blocks(self) -> bool:
+        return max(self.block) <= row_kernels.LARGEST_ORDER
+
+    @cached_property
     def row_lanes(self) -> int:
         """GPU lanes for one scalar row: a few entries each, or one each where rows alone cannot fill the GPU."""
         length = self.pattern.mean_length * self.block[1]
@@ -141,12 +145,27 @@ class BlockMatrix:
     def multiply_add(self, alpha: float, x: Array, beta: float, y: Array, out: Array) -> Array:
         """Set and return out = alpha A x + beta y. `y` may be `out`, and is not read if beta is 0."""
         arguments = *self.arrays, alpha, x, beta, y, out
-        if x.ndim == 1:
+        if x.ndim == 1 and self.has_small_blocks:
+            self._small_product(*arguments, 0, out, 0.0, 0.0)
+        elif x.ndim == 1:
             self.backend.launch(kernels.product[self.block], self.shape[0], *arguments, lanes=self.row_lanes)
         else:
             kernel, columns = kernels.column_product[self.block], x.shape[1]
             self.backend.launch(kernel, self.shape[0], *arguments, columns, lanes=column_lanes(columns))
         return out
+
+    def relax(self, inverse: Array, b: Array, hold: float, x: Array, keep: float, gain: float, out: Array) -> None:
+        """Set out = hold x + keep out + gain D^-1 (b - A x), with small blocks. A zero `hold` stands for x = 0."""
+        self._small_product(*self.arrays, -gain if hold else 0.0, x, gain, b, out, 1, inverse.reshape(-1), hold, keep)
+
+    def _small_product(self, *arguments: Any) -> None:
+        rows, length = self.pattern.rows, self.pattern.mean_length * self.block[1]
+        lanes = lanes_for(2 * length if rows < BUSY_GPU_THREADS // 4 else max(self.block[0], length / ENTRIES_PER_LANE))
+        self.backend.launch(row_kernels.small_product[self.block], rows, *arguments, lanes=lanes)
+
+    def in_single(self) -> "BlockMatrix":
+        """Return a copy in single precision, which serves for products only."""
+        return BlockMatrix(self.pattern, self.data.astype(np.float32))
 
     def symmetric_part(self) -> "BlockMatrix":
         total = self.plus(1.0, self.transposed())

@@ -1,11 +1,11 @@
 // An item is a scalar row. Neighbouring lanes read neighbouring entries, and neighbouring items the next row
 // of the same block, so a warp reads whole sectors.
-template <int R, int C>
+template <int R, int C, class T>
 __device__ void product(Thread t, const int* __restrict__ indptr, const int* __restrict__ indices,
-                        const double* __restrict__ data, double alpha, const double* __restrict__ x, double beta,
+                        const T* __restrict__ data, double alpha, const double* __restrict__ x, double beta,
                         const double* y, double* out) {
     const int row = t.item / R, i = t.item % R, first = indptr[row], length = (indptr[row + 1] - first) * C;
-    const double* entries = data + ((long long)first * R + i) * C;
+    const T* entries = data + ((long long)first * R + i) * C;
     double total = 0;
 #pragma unroll 4
     for (int n = t.lane; n < length; n += t.width) {
@@ -17,16 +17,16 @@ __device__ void product(Thread t, const int* __restrict__ indptr, const int* __r
 }
 
 // An item is a scalar row, and a lane takes a column.
-template <int R, int C>
+template <int R, int C, class T>
 __device__ void column_product(Thread t, const int* __restrict__ indptr, const int* __restrict__ indices,
-                               const double* __restrict__ data, double alpha, const double* __restrict__ x,
+                               const T* __restrict__ data, double alpha, const double* __restrict__ x,
                                double beta, const double* y, double* out, int columns) {
     const int row = t.item / R, i = t.item % R, first = indptr[row], last = indptr[row + 1];
     for (int column = t.lane; column < columns; column += t.width) {
         double total = 0;
 #pragma unroll(C > 3 ? 1 : 4)
         for (int k = first; k < last; ++k) {
-            const double *entries = data + ((long long)k * R + i) * C;
+            const T* entries = data + ((long long)k * R + i) * C;
             const double* values = x + (long long)indices[k] * C * columns + column;
 #pragma unroll 8
             for (int j = 0; j < C; ++j) total += entries[j] * values[j * columns];

@@ -13,7 +13,7 @@ from hybridsolve.backend.strips import AHEAD, STRIP, add_scaled, dot_rows, load,
 
 
 @inlined
-def _find(indptr: Array, indices: Array, row: int, column: int) -> Any:
+def find_block(indptr: Array, indices: Array, row: int, column: int) -> Any:
     """Return the position of a block, or -1."""
     first, last = np.int64(indptr[row]), np.int64(indptr[row + 1])
     while first < last:
@@ -44,16 +44,12 @@ def product(R: int, C: int) -> Loop:
         height, width = R or data.shape[1], C or data.shape[2]
         entries, totals = data.reshape(-1), np.empty(height)
         for row in range(-(-start // height), -(-stop // height)):
-            a = b = c = 0.0  # up to three sums stay in registers
-            for i in range(0 if 0 < R <= 3 else height):
+            for i in range(height):
                 totals[i] = 0.0
-            if R * C == 1:
-                prefetch(entries, indptr[row] + AHEAD, 1)
             for k in range(indptr[row], indptr[row + 1]):
                 # Unsigned indices spare Numba's test for negative ones, which stops vectorisation.
                 block, column = np.uint64(k * height * width), np.uint64(indices[np.uint64(k)] * width)
-                if R * C > 1:
-                    prefetch(entries, k * R * C + AHEAD, R * C)
+                prefetch(entries, k * R * C + AHEAD, R * C)
                 for i in range(height):
                     total = 0.0
                     if not R * C:
@@ -62,17 +58,10 @@ def product(R: int, C: int) -> Loop:
                         total = dot_rows(entries, (k * height + i) * width, x, indices[k] * width, width)
                     for j in range(C):
                         total += entries[block + np.uint64(i * width + j)] * x[column + np.uint64(j)]
-                    if not 0 < R <= 3:
-                        totals[i] += total
-                    elif i == 0:
-                        a += total
-                    elif i == 1:
-                        b += total
-                    else:
-                        c += total
+                    totals[i] += total
             for i in range(height):
-                place, total = np.uint64(row * height + i), totals[i] if not 0 < R <= 3 else (a, b, c)[i]
-                out[place] = alpha * total + (beta * y[place] if beta else 0.0)
+                place = np.uint64(row * height + i)
+                out[place] = alpha * totals[i] + (beta * y[place] if beta else 0.0)
 
     return loop
 
@@ -127,7 +116,7 @@ def add_blocks(
     sums, terms = data.reshape(-1, size), other.reshape(-1, size)
     for row in range(start, stop):
         for m in range(other_indptr[row], other_indptr[row + 1]):
-            k = _find(indptr, indices, row, other_indices[m])
+            k = find_block(indptr, indices, row, other_indices[m])
             if k < 0:
                 missing[0] = 1
                 continue
@@ -139,7 +128,7 @@ def add_blocks(
 def raise_diagonal(start: int, stop: int, indptr: Array, indices: Array, data: Array, order: int, gain: float) -> None:
     for item in range(start, stop):
         row, i = item // order, item % order
-        k = _find(indptr, indices, row, row)
+        k = find_block(indptr, indices, row, row)
         if k >= 0:
             entry = data[k, i, i]
             data[k, i, i] = gain * entry if entry else 1.0
@@ -160,7 +149,7 @@ def find_asymmetry(
     for row in range(start, stop):
         for k in range(indptr[row], indptr[row + 1]):
             column = indices[k]
-            mirror = _find(indptr, indices, column, row)
+            mirror = find_block(indptr, indices, column, row)
             for i in range(order):
                 for j in range(order):
                     skew = data[k, i, j] - (data[mirror, j, i] if mirror >= 0 else 0.0)

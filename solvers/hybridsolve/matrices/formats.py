@@ -11,6 +11,7 @@ from hybridsolve.backend.kernel import WARP, Array, lanes_for
 from hybridsolve.errors import SettingsError
 from hybridsolve.matrices import format_kernels as kernels
 from hybridsolve.matrices.block import BlockMatrix, Operator
+from hybridsolve.matrices.matrix_free import MatrixFree
 from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.settings import Format
 
@@ -27,6 +28,8 @@ LARGEST_BLOCK, SAMPLED_ROWS = 96, 512
 
 def best_format(matrix: BlockMatrix, alone: bool) -> Format:
     """A multigrid cycle multiplies by blocks, so a second copy pays only where the Krylov method is `alone`."""
+    if isinstance(matrix, MatrixFree):
+        return "matrix_free"
     if alone and matrix.data.size >= DENSE_SHARE * matrix.shape[0] ** 2:
         return "dense"
     if matrix.block != (1, 1):
@@ -42,7 +45,9 @@ def best_format(matrix: BlockMatrix, alone: bool) -> Format:
 
 def stored_as(matrix: BlockMatrix, storage: Format) -> Operator:
     """The formats by entries leave out the zeros that blocks hold."""
-    if storage == "bsr" or (storage == "csr" and matrix.block == (1, 1)):
+    if storage == "matrix_free" and not isinstance(matrix, MatrixFree):
+        raise SettingsError("format 'matrix_free' needs a case, and this matrix is stored already; leave it out")
+    if storage in ("bsr", "matrix_free") or (storage == "csr" and matrix.block == (1, 1)):
         return matrix
     if storage == "dense":
         return Dense(matrix)

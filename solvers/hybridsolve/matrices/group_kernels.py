@@ -11,7 +11,7 @@ import numpy as np
 
 from hybridsolve.backend.cpu import inlined
 from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
-from hybridsolve.backend.strips import LINE_ENTRIES, STRIP, add_scaled, entry, load, prefetch, store, zero
+from hybridsolve.backend.strips import LINE_BYTES, STRIP, add_scaled, entry, load, prefetch, store, zero
 
 EARLIER, SAME, LATER = 1, 2, 4
 ROWS_AHEAD = 8
@@ -100,7 +100,7 @@ def group_product(B: int) -> Loop:
                         values[np.uint64(slot + j)] = x[column + np.uint64(j)]
             ahead = np.int64(rows[min(item + ROWS_AHEAD, last)])
             first, lead = np.uint64(indptr[row] * order * order), np.int64(indptr[ahead])
-            prefetch(indices, indptr[leaders[ahead]], 2 * LINE_ENTRIES + 1)
+            prefetch(indices, indptr[leaders[ahead]], LINE_BYTES // 4 + 1)
             prefetch(x, ahead * order, 1)
             prefetch(y, ahead * order, 1)
             prefetch(out, ahead * order, 1)

@@ -14,7 +14,7 @@ from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.groups import RowGroups
 from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.preconditioners import aggregation_kernels as kernels
-from hybridsolve.preconditioners.jacobi import GroupJacobi
+from hybridsolve.preconditioners.jacobi import SparseScaling
 from hybridsolve.preconditioners.smoothers import Chebyshev
 
 STRENGTH_THRESHOLD = 0.55
@@ -112,7 +112,7 @@ def smoothed_prolongation(smoother: Chebyshev, aggregates: Pattern, near_null: A
         lanes=lanes_for(members.mean_length * height),
     )
     product, weight = matrix @ tentative, 4 / (3 * smoother.radius)
-    if isinstance(smoother.jacobi, GroupJacobi):
+    if isinstance(smoother.jacobi, SparseScaling):
         step = smoother.jacobi.inverse @ product
         entries = step.data.reshape(-1)
         combine(backend, entries, -weight, entries, 0.0, entries)

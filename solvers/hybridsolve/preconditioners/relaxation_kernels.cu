@@ -78,7 +78,8 @@ struct BlockReader {
 
     __device__ BlockReader(Thread t, int first_row) : top(first_row + t.lane / ACROSS), left(t.lane % ACROSS) {}
 
-    __device__ void add(const double* __restrict__ block, const double* x) {
+    template <class T>
+    __device__ void add(const T* __restrict__ block, const double* x) {
 #pragma unroll(B > 32 ? 2 : B)
         for (int step = 0; step < B; step += ACROSS) {
             const int j = min(left + step, B - 1);
@@ -99,11 +100,11 @@ struct BlockReader {
     }
 };
 
-template <int B>
+template <int B, class T, class U>
 __device__ void sweep_rows(Thread t, const int* __restrict__ rows, int listed, const int* __restrict__ colors,
                            int earlier, int later, const int* __restrict__ indptr, const int* __restrict__ indices,
-                           const double* __restrict__ data, const double* x, double beta, const double* b, int solve,
-                           const double* __restrict__ inverse, double* out) {
+                           const T* __restrict__ data, const double* x, double beta, const double* b, int solve,
+                           const U* __restrict__ inverse, double* out) {
     using Reader = BlockReader<B>;
     __shared__ double residuals[THREADS_PER_BLOCK / Reader::WIDTH][B];
     const long long row = listed ? rows[t.item] : t.item;
@@ -131,10 +132,10 @@ __device__ void sweep_rows(Thread t, const int* __restrict__ rows, int listed, c
 }
 
 // A lane takes one column of a whole block row, so it needs no other lane's residual.
-template <int B>
+template <int B, class T, class U>
 __device__ void relax_columns(Thread t, const int* __restrict__ rows, int listed, const int* __restrict__ indptr,
-                              const int* __restrict__ indices, const double* __restrict__ data,
-                              const double* __restrict__ inverse, const double* __restrict__ b, double hold,
+                              const int* __restrict__ indices, const T* __restrict__ data,
+                              const U* __restrict__ inverse, const double* __restrict__ b, double hold,
                               const double* x, double keep, double gain, double* out, int columns) {
     constexpr int UNROLLED = B <= 32 ? B : 1;
     const long long row = listed ? rows[t.item] : t.item;
@@ -146,7 +147,7 @@ __device__ void relax_columns(Thread t, const int* __restrict__ rows, int listed
         for (int i = 0; i < B; ++i) residual[i] = b[place + i * columns];
 #pragma unroll(B > 2 ? 1 : 4)
         for (int k = first; k < last; ++k) {
-            const double *entries = data + (long long)k * B * B;
+            const T* entries = data + (long long)k * B * B;
             const double* values = x + (long long)indices[k] * B * columns + column;
 #pragma unroll(B > 8 ? 1 : B)
             for (int j = 0; j < B; ++j) {

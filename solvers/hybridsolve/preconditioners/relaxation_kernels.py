@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from hybridsolve.backend.cpu import helper
 from hybridsolve.backend.kernel import Array, Kernel, Loop, SizedKernel
+from hybridsolve.backend.lanes import SUMS, load_doubles, pointer, store_lanes
 from hybridsolve.backend.strips import AHEAD, STRIP, add_scaled, dot_rows, load, prefetch, store, zero
 
 NEGATIVE_PIVOT, ZERO_PIVOT = range(2)
@@ -24,29 +26,40 @@ def copy_point_diagonal(start: int, stop: int, blocks: Array, order: int, out: A
         out[row, 0, 0] = blocks[row // order, row % order, row % order]
 
 
+@helper
+def invert_in_place(entries: Array, corner: int, size: int, found: Array) -> None:
+    """Gauss-Jordan without pivoting, so that the pivots' signs show definiteness; `found` flags what was met."""
+    own, whole = pointer(entries, corner), size // SUMS * SUMS
+    for p in range(size):
+        pivot, own[p * size + p] = own[p * size + p], 1.0
+        if not pivot > 0:
+            found[NEGATIVE_PIVOT if pivot < 0 else ZERO_PIVOT] = 1
+        for j in range(size):
+            own[p * size + j] /= pivot
+        for i in range(size):
+            factor = own[i * size + p]
+            if i == p or not factor:
+                continue
+            if size < SUMS:
+                for j in range(size):
+                    own[i * size + j] -= factor * own[p * size + j]
+            else:  # the last entries overlap those before, and so are computed first
+                last = (
+                    load_doubles(own, (i + 1) * size - SUMS, SUMS)
+                    - load_doubles(own, (p + 1) * size - SUMS, SUMS) * factor
+                )
+                for j in range(0, whole, SUMS):
+                    rest = load_doubles(own, i * size + j, SUMS) - load_doubles(own, p * size + j, SUMS) * factor
+                    store_lanes(own, i * size + j, rest)
+                store_lanes(own, (i + 1) * size - SUMS, last)
+            own[i * size + p] = -factor * own[p * size + p]
+
+
 @SizedKernel
 def invert_blocks(B: int) -> Loop:
-    """Gauss-Jordan without pivoting, so that the pivots' signs show definiteness; `found` flags what was met."""
-
     def loop(start: int, stop: int, blocks: Array, found: Array) -> None:
-        order = B or blocks.shape[1]
-        pivot_row = np.empty(order)
         for row in range(start, stop):
-            block = blocks[row]
-            for p in range(order):
-                pivot = block[p, p]
-                if not pivot > 0:
-                    found[NEGATIVE_PIVOT if pivot < 0 else ZERO_PIVOT] = 1
-                block[p, p] = 1.0
-                for j in range(order):
-                    pivot_row[j] = block[p, j] / pivot
-                for i in range(order):
-                    factor = block[i, p]
-                    block[i, p] = 0.0
-                    for j in range(order):
-                        block[i, j] -= factor * pivot_row[j]
-                for j in range(order):
-                    block[p, j] = pivot_row[j]
+            invert_in_place(blocks.reshape(-1), row * blocks.shape[1] ** 2, blocks.shape[1], found)
 
     return loop
 

@@ -23,6 +23,7 @@ class Releasing:
 
     def __init__(self, matrix: Updated, cycle: Operator, definite: bool) -> None:
         self._cycle, self._backend = cycle, (backend := matrix.backend)
+        self.is_rounded = getattr(cycle, "is_rounded", False)
         released = matrix.update.left[:, np.flatnonzero(matrix.update.weights < 0)].T.tocsr()
         self._motions = backend.zeros((matrix.shape[0], released.shape[0]))
         for column in range(released.shape[0]):

@@ -56,6 +56,8 @@ def check_eigen_settings(eigen: EigenSettings, settings: Settings) -> None:
         raise SettingsError(
             f"method '{settings.method}' solves no eigenproblem; leave it out, or choose a factorisation for 'subspace'"
         )
+    if settings.format == "matrix_free" or settings.precision == "mixed":
+        raise SettingsError("eigenproblems take neither format 'matrix_free' nor precision 'mixed'; leave those out")
     if eigen.method == "subspace" and settings.preconditioner not in ("auto", "none"):
         raise SettingsError(
             "'subspace' factors the matrix and takes no preconditioner; leave that out, or choose 'lobpcg'"

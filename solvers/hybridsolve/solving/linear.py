@@ -22,8 +22,9 @@ from hybridsolve.krylov.monitor import EPSILON, Matrix, Monitor, Progress
 from hybridsolve.krylov.refinement import Forces, refine, typical_forces
 from hybridsolve.krylov.saddle_point import BlockPreconditioner, Krylov, SaddleIterate, SaddlePoint
 from hybridsolve.matrices.block import BlockMatrix, Operator
-from hybridsolve.matrices.condensed import Condensed, is_condensed, stiffness_ratio
+from hybridsolve.matrices.condensed import Condensed, base_of, is_condensed, stiffness_ratio
 from hybridsolve.matrices.formats import stored_as
+from hybridsolve.matrices.matrix_free import MatrixFree
 from hybridsolve.matrices.updated import sparse_part, with_update_of
 from hybridsolve.settings import DIRECT_METHODS, Settings
 from hybridsolve.solution import Solution
@@ -69,6 +70,8 @@ class Solver:
             self._inverse = self.factor = factorize(matrix, settings.method, *factoring)
         elif not self._petsc:
             self._inverse = preconditioner(matrix, settings, structure, definite=settings.method in ("cg", "schur"))
+            if not getattr(self._inverse, "is_rounded", False):
+                self.settings = replace(settings, precision="double")
             if isinstance(sparse := sparse_part(matrix), Condensed) and settings.method in SADDLE_ITERATIONS:
                 product = with_update_of(matrix, stored_as(sparse.base, settings.format))
                 self._product = saddle = SaddlePoint(sparse, product)
@@ -176,6 +179,8 @@ class Solver:
             )
         while monitor.iterations < monitor.limit:
             before = monitor.iterations
+            if isinstance(base := base_of(self.matrix), MatrixFree):
+                base.expect(monitor.residual_norm)
             if monitor.verdict(settled=improve()):
                 return
             if monitor.iterations == before:

@@ -5,6 +5,7 @@ from hybridsolve.krylov.monitor import Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.condensed import Condensed, base_of
 from hybridsolve.matrices.groups import RowGroups
+from hybridsolve.matrices.matrix_free import MatrixFree
 from hybridsolve.matrices.updated import Updated
 from hybridsolve.preconditioners.aggregation import galerkin_product
 from hybridsolve.preconditioners.ainv import ApproximateInverse
@@ -43,20 +44,24 @@ def _of_base(
         return ApproximateInverse(matrix, definite, *limits)
     if name == "ilut":
         return IncompleteLU(matrix, definite, *limits, reorder=settings.ordering != "natural")
-    groups = RowGroups.of(matrix.pattern, structure.row_groups)
+    groups = None if isinstance(matrix, MatrixFree) else RowGroups.of(matrix.pattern, structure.row_groups)
+    single, stiff_rows = settings.precision == "mixed", structure.stiff_rows
     if name == "block_jacobi":
         return block_jacobi(matrix, definite, groups)
     if name == "amg" or not structure.coarse_spaces:
-        return multigrid(matrix, definite, structure.near_null(), groups=groups, stiff_rows=structure.stiff_rows())
+        return multigrid(matrix, definite, structure.near_null(), groups=groups, stiff_rows=stiff_rows(), single=single)
     spaces, near_null = structure.coarse_spaces()
     return multigrid(
         matrix,
         definite,
         near_null,
         spaces,
-        lambda coarse: structure.coarse_solver(coarse, definite),
+        lambda coarse, locks: (
+            structure.coarse_solver(coarse, definite) if locks or structure.defeats_aggregation else None
+        ),
         groups,
-        structure.stiff_rows(),
+        stiff_rows(),
+        single,
     )
 
 

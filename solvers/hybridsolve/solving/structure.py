@@ -11,7 +11,14 @@ from hybridsolve.errors import SettingsError
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.orderings.choice import Coordinates
 from hybridsolve.preconditioners.multigrid import CoarseSpace
-from hybridsolve.settings import BAND_ORDERINGS, CHOLESKY_METHODS, DIRECT_METHODS, Preconditioner, Settings
+from hybridsolve.settings import (
+    BAND_ORDERINGS,
+    CHOLESKY_METHODS,
+    DIRECT_METHODS,
+    KRYLOV_METHODS,
+    Preconditioner,
+    Settings,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +71,7 @@ class Structure:
 
 def check_settings(settings: Settings, symmetric: bool, has_coarse_spaces: bool, has_coordinates: bool) -> None:
     """Refuse a combination that cannot work, with the reason."""
+    is_krylov = settings.method in ("auto", *KRYLOV_METHODS)
     if settings.method in ("cg", "schur", "ldlt", *CHOLESKY_METHODS) and not symmetric:
         raise SettingsError(
             f"method '{settings.method}' needs a symmetric matrix, and this one is not; choose gmres, bicgstab or lu"
@@ -80,6 +88,16 @@ def check_settings(settings: Settings, symmetric: bool, has_coarse_spaces: bool,
         )
     if settings.preconditioner == "multilevel" and not has_coarse_spaces:
         raise SettingsError("preconditioner 'multilevel' needs coarse spaces; give prolongations, or choose 'amg'")
+    if settings.precision == "mixed" and not (is_krylov and settings.preconditioner in ("auto", "amg", "multilevel")):
+        raise SettingsError(
+            "precision 'mixed' is for cg, gmres and bicgstab with 'multilevel' or 'amg'; choose those, or omit it"
+        )
+    if settings.format == "matrix_free" and not (
+        is_krylov and settings.preconditioner in ("auto", "none", "multilevel")
+    ):
+        raise SettingsError(
+            "format 'matrix_free' is for cg, gmres and bicgstab with 'multilevel' or 'none'; choose those, or omit it"
+        )
     if settings.ordering == "sweep" and not has_coordinates:
         raise SettingsError("ordering 'sweep' needs coordinates; give them, or choose 'rcm'")
 

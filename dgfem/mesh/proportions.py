@@ -1,0 +1,110 @@
+"""How thin a body and its cells are. Multigrid chooses its coarse spaces and smoothers by this."""
+
+import numpy as np
+
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.mesh import Mesh
+from hybridsolve.facade.backend import host_loop
+from hybridsolve.facade.lanes import local, pointer
+
+MOST_CORNERS = 8
+TINY = 1e-300
+
+
+class Skin:
+    """A body's outer facets, taken as flat."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self._mesh, self._sides = mesh, mesh.exterior_sides()
+        self._vertices = mesh.side_corners(self._sides)
+        corners = mesh.points.take(self._vertices, axis=0)
+        if mesh.dimension == 2:
+            self._areas = (corners[:, 1] - corners[:, 0])[:, ::-1] * [1, -1]
+        else:
+            self._areas = np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1]) / 2
+        self._centres, self._sizes = (
+            np.einsum("fca->fa", corners) / corners.shape[1],
+            np.sqrt(_dots(self._areas, self._areas)),
+        )
+
+    def slenderness(self) -> float:
+        """Return the span over the thickness of a square plate, or a strip, with the body's volume and surface."""
+        mesh = self._mesh
+        corners = mesh.geometry[self._sides // mesh.sides_per_cell, : mesh.cells.shape[1]]
+        outwards = np.sign(_dots(self._areas, self._centres - np.einsum("fca->fa", corners) / corners.shape[1]))
+        volume, one_face = (
+            outwards @ _dots(self._areas, self._centres - mesh.points[0]) / mesh.dimension,
+            self._sizes.sum() / 2,
+        )
+        return float(one_face ** (1 / (mesh.dimension - 1)) * one_face / volume) if volume > 0 else 0.0
+
+    def across(self, is_wanted: Array) -> Array:
+        """Return each wanted vertex's (axis, axis) projector on the main normal of its facets. Others have zero."""
+        (count, dimension), (facets, corners) = self._mesh.points.shape, np.nonzero(is_wanted[self._vertices])
+        vertices, which = np.unique(self._vertices[facets, corners], return_inverse=True)
+        areas, (sums, projectors) = (
+            self._areas[facets],
+            (np.zeros((n, dimension, dimension)) for n in (len(vertices), count)),
+        )
+        np.add.at(sums, which, areas[:, :, None] * (areas / self._sizes[facets, None].clip(min=TINY))[:, None])
+        for squarings_left in (2, 1, 0):  # a plate's narrow rim must not tilt its normal
+            sums /= np.einsum("vaa->v", sums).clip(min=TINY)[:, None, None]
+            sums = sums @ sums if squarings_left else sums
+        projectors[vertices] = sums
+        return projectors
+
+
+def _dots(left: Array, right: Array) -> Array:
+    return np.einsum("fa,fa->f", left, right)
+
+
+def close_vertices(mesh: Mesh, stretches: Array) -> Array:
+    """Gather vertices that lie close together in a stretched cell, and return the first of each one's cluster.
+
+    A cluster of k vertices needs a cell `stretches[k]` times as long as the distance that joins them, and none is
+    larger than that array allows. The closest are joined first.
+    """
+    firsts, nothing = np.arange(len(mesh.points), dtype=np.int32), np.empty((0, 3))
+    given = mesh.points, mesh.cells, float(stretches[2:].min(initial=np.inf))
+    if count := _close_pairs(*given, nothing):
+        _close_pairs(*given, pairs := np.empty((count, 3)))
+        _join(pairs[np.argsort(-pairs[:, 2], kind="stable")], stretches, firsts, np.ones(len(firsts), np.int32))
+    return firsts
+
+
+@host_loop
+def _close_pairs(points: Array, cells: Array, least: float, pairs: Array) -> int:
+    """Count the pairs, and list each with its cell's stretch if there is room."""
+    count, squares = 0, local(0.0, 64)
+    for cell in range(len(cells)):
+        vertices, longest, corners = pointer(cells, cell * cells.shape[1]), 0.0, 0
+        while corners < cells.shape[1] and vertices[corners] >= 0:
+            for j in range(corners):
+                square, here, there = 0.0, vertices[corners] * points.shape[1], vertices[j] * points.shape[1]
+                for axis in range(points.shape[1]):
+                    square += (pointer(points, here)[axis] - pointer(points, there)[axis]) ** 2
+                squares[corners * MOST_CORNERS + j], longest = square, square if square > longest else longest
+            corners += 1
+        for i in range(corners):
+            for j in range(i):
+                square = squares[i * MOST_CORNERS + j]
+                if square * least**2 <= longest:
+                    if len(pairs):
+                        pairs[count, 0], pairs[count, 1] = vertices[i], vertices[j]
+                        pairs[count, 2] = (longest / square) ** 0.5
+                    count += 1
+    return count
+
+
+@host_loop
+def _join(pairs: Array, stretches: Array, firsts: Array, sizes: Array) -> None:
+    for k in range(len(pairs)):
+        one, other = int(pairs[k, 0]), int(pairs[k, 1])
+        while firsts[one] != one or firsts[other] != other:
+            one, other = firsts[one], firsts[other]
+        size = sizes[one] + sizes[other]
+        if one != other and size < len(stretches) and pairs[k, 2] >= stretches[size]:
+            first = one if one < other else other
+            firsts[one], firsts[other], sizes[first] = first, first, size
+    for vertex in range(len(firsts)):
+        firsts[vertex] = firsts[firsts[vertex]]

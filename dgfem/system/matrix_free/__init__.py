@@ -1,0 +1,1 @@
+"""The interior-penalty stiffness, applied without its matrix."""

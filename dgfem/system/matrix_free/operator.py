@@ -1,0 +1,200 @@
+"""The matrix of a DG problem as an operator. Only the rows of cells at supports and ties are stored."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from dgfem.fe.terms import Term
+from dgfem.fe.transfer import block_pattern, coupled_matrix
+from dgfem.mesh.cell_types import Array
+from dgfem.mesh.seams import tied_cells
+from dgfem.physics.materials import Medium
+from dgfem.physics.weak_form import WeakForm
+from dgfem.system.elimination import FreeDirections
+from dgfem.system.matrix_free import kernels
+from dgfem.system.matrix_free.kernels import BLOCKS, EARLIER, LATER, OWN, SOLVE
+from dgfem.system.matrix_free.layout import Layout
+from hybridsolve.facade.backend import WARP, Backend, Kernel, download
+from hybridsolve.facade.matrices import BlockMatrix, MatrixFree, Pattern, Sweeps, norm
+from hybridsolve.facade.solvers import inverted_blocks, survives_rounding
+from hybridsolve.facade.threads import THREADS
+
+SLAB_BYTES = {"cpu": 8 << 20, "gpu": 256 << 20}
+CELLS_PER_THREAD = 100
+NEIGHBOURS_SHARE = 2.0
+"""A whole row's absolute sum is at most about this times that of its diagonal block."""
+
+
+class TermOperator(MatrixFree):
+    """`assemble` gives the same matrix with all its entries."""
+
+    def __init__(
+        self, form: WeakForm, medium: Medium, free: FreeDirections, assemble: Callable[[], BlockMatrix]
+    ) -> None:
+        backend, space, plain = form.mesh.backend, form.mesh.space, form.plain_facet_terms()
+        super().__init__(space.block_nodes * space.components, space.node_count * space.components)
+        vars(self).update(_form=form, _free=free, _assemble=assemble, _is_constrained=False)
+        layout, count = Layout(form, medium, [term.batch for term in plain]), len(space.mesh.cells)
+        owners = space.holders if space.is_ragged else np.arange(count)
+        sizes = space.mesh.dimension, space.components, int(layout.is_isotropic)
+        vars(self).update(
+            stored=_stored_rows(form, self.cells, plain, free),
+            _layout=layout,
+            _kernel=kernels.apply_cells[sizes],
+            _owners=backend.upload(owners, np.int32),
+            _no_inverses=(backend.zeros(1, np.int64), backend.zeros(1), backend.upload(np.ones(2))),
+            _gain=backend.upload(np.ones(2)),
+        )
+
+    stored: BlockMatrix
+    """The rows that are not computed. They include all that strong supports touch."""
+    _form: WeakForm
+    _free: FreeDirections
+    _assemble: Callable[[], BlockMatrix]
+    _is_constrained: bool
+    _layout: Layout
+    _kernel: Kernel
+    _owners: Array
+    _no_inverses: tuple[Array, ...]
+    _gain: Array
+
+    @property
+    def backend(self) -> Backend:
+        return self._form.mesh.backend
+
+    @cached_property
+    def cells(self) -> Pattern:
+        return self._form.mesh.neighbours()
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        return block_pattern(self.cells, self._form.mesh.space, self._form.mesh.space)
+
+    @property
+    def entries(self) -> int:
+        return int(self.cells.size * (self.shape[0] / self.cells.rows) ** 2)
+
+    @cached_property
+    def row_sums(self) -> Array:
+        """An estimate. `sweeps` finds it on the way."""
+        if "data" in vars(self):
+            return BlockMatrix(self.pattern, self.data).row_sums
+        sums = self.backend.empty(self.shape[0])
+        for _ in self._diagonal_blocks(sums):
+            pass
+        return sums
+
+    def constrain(self) -> "TermOperator":
+        """Take the strongly held directions out, in place."""
+        vars(self)["_is_constrained"] = True
+        self._free.constrain(self.stored)
+        return self
+
+    def expect(self, residual_norm: float) -> None:
+        if residual_norm:
+            gain = (norm(self.backend, self.row_sums) / self.shape[0] ** 0.5) ** 0.5 / residual_norm
+            self._gain[...] = self.backend.upload(np.array([gain, 1 / gain]))
+
+    def assembled(self) -> BlockMatrix:
+        return self._free.constrain(self._assemble()) if self._is_constrained else self._assemble()
+
+    def sweeps(self, definite: bool, single: bool) -> Sweeps:
+        backend, space, sums = self.backend, self._form.mesh.space, self.backend.empty(self.shape[0])
+        areas = (space.node_counts * space.components)[space.mesh.type_index].astype(np.int64) ** 2
+        starts, end = np.empty(len(areas), np.int64), 0
+        inverses = backend.empty(int(areas.sum()) + kernels.WIDE, np.float32 if single else np.float64)
+        inverses[-kernels.WIDE :] = 0
+        for cells, blocks, row_sums in self._diagonal_blocks(sums):
+            inverted = BlockMatrix.diagonal(backend, inverted_blocks(backend, blocks, definite))
+            if single and not survives_rounding(row_sums, inverted.row_sums):
+                del inverses
+                return self.sweeps(definite, False)
+            starts[cells] = end + blocks[0].size * np.arange(len(cells))
+            inverses[end : end + blocks.size], end = blocks.reshape(-1), end + blocks.size
+        vars(self)["row_sums"] = sums
+        # Sums in single precision are not quite linear. Conjugate gradients bear that, but GMRES would have to restart.
+        precision = np.float32 if single and definite and self._layout.is_in_range else np.float64
+        return _Sweeps(partial(self._launch, precision, (backend.upload(starts), inverses, self._gain)), single)
+
+    def _multiply_vector(self, alpha: float, x: Array, beta: float, y: Array, out: Array) -> None:
+        self._launch(np.float64, self._no_inverses, None, OWN | EARLIER | LATER, self._owners, alpha, x, beta, y, out)
+
+    def _diagonal_blocks(self, sums: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield some cells of one type, their transposed blocks and the sums of their rows, which go to `sums` too."""
+        backend, space = self.backend, self._form.mesh.space
+        for _, members in space.mesh.by_type():
+            size = int(space.node_counts[space.mesh.type_index[members[0]]]) * space.components
+            step = max(1, SLAB_BYTES[backend.name] // (8 * size**2))
+            room, within = backend.empty((min(step, len(members)), size, size)), backend.upload(np.arange(size))
+            for cells in np.split(members, np.arange(step, len(members), step)):
+                blocks, listed = room[: len(cells)], backend.upload(cells, np.int32)
+                product = 1.0, sums, 0.0, sums, blocks.reshape(-1)
+                self._launch(np.float64, self._no_inverses, listed, OWN | BLOCKS, self._owners, *product)
+                own = NEIGHBOURS_SHARE * BlockMatrix.diagonal(backend, blocks).row_sums
+                sums[(backend.upload(space.cell_offsets[cells, None] * space.components) + within).ravel()] = own
+                yield cells, blocks, own
+
+    def _launch(
+        self,
+        precision: type,
+        inverses: tuple[Array, ...],
+        cells: Array | None,
+        mode: int,
+        colors: Array,
+        *product: Any,
+    ) -> None:
+        count = self.cells.rows if cells is None else len(cells)
+        listing = (self._owners, 0) if cells is None else (cells.reshape(-1), cells.size // count)
+        stored = *self.stored.arrays[:2], self.stored.data.reshape(-1), self.block[0], self._owners
+        arguments = *listing, mode, colors, *self._layout.arguments(precision), *stored, *inverses, *product
+        self.backend.launch(
+            self._kernel,
+            count,
+            *arguments,
+            lanes=WARP,
+            threads=min(THREADS, 1 + count * (listing[1] or 1) // CELLS_PER_THREAD),
+        )
+
+
+@dataclass
+class _Sweeps:
+    launch: Callable[..., None]
+    is_rounded: bool
+
+    def __call__(
+        self,
+        cells: Array | None,
+        colors: Array,
+        earlier: bool,
+        later: bool,
+        x: Array,
+        beta: float,
+        b: Array,
+        solve: bool,
+        out: Array,
+    ) -> None:
+        self.launch(cells, EARLIER * earlier + LATER * later + SOLVE * solve, colors, -1.0, x, beta, b, out)
+
+
+def _stored_rows(form: WeakForm, neighbours: Pattern, plain: list[Term], free: FreeDirections) -> BlockMatrix:
+    """Assemble the rows of the cells that have other terms than the kernel's, or that meet a strongly held node."""
+    backend, space, count = form.mesh.backend, form.mesh.space, neighbours.rows
+    special, is_stored = [*form.preload, *form.support_terms, *form.held_facet_terms()], np.zeros(count, bool)
+    for term in special:
+        is_stored[download(term.batch.sides[0].cells)] = True
+    is_stored[tied_cells(space.mesh)] = True
+    if len(free.nodes):
+        is_stored[download(_rows_of(neighbours, np.unique(space.holders[free.nodes])).indices)] = True
+    marks = backend.upload(is_stored, np.uint8)
+    terms = [replace(term, batch=term.batch.in_marked(marks)) for term in (*form.cell_terms(), *plain)]
+    every = chain((term for term in terms if len(term.batch)), special, form.tie_terms())
+    return coupled_matrix(_rows_of(neighbours, np.flatnonzero(is_stored)), space, every)
+
+
+def _rows_of(pattern: Pattern, rows: Array) -> Pattern:
+    """Return the pattern with all other rows empty."""
+    return Pattern.from_entries(pattern.backend, rows, rows, (pattern.rows, pattern.rows)) @ pattern

@@ -1,0 +1,56 @@
+constexpr int NEGATIVE_PIVOT = 0, ZERO_PIVOT = 1, ROWS_AT_ONCE = 8;
+
+// A lane owns columns. Column p holds every row's factor, so it is changed last.
+__device__ void invert_patches(Thread t, int first, const int* starts, const int* members, const long long* offsets,
+                               int order, double* dense, const int* indptr, const int* indices, const double* data,
+                               int* found) {
+    const int patch = first + t.item, *rows = members + starts[patch];
+    const int count = starts[patch + 1] - starts[patch], size = count * order;
+    double* own = dense + (offsets[patch] - offsets[first]);
+    for (int pair = t.lane; pair < count * count; pair += t.width) {
+        const int i = pair / count, j = pair % count;
+        const long long k = find(indices, indptr[rows[i]], indptr[rows[i] + 1], rows[j]);
+        for (int a = 0; a < order; ++a)
+            for (int b = 0; b < order; ++b)
+                own[(i * order + a) * size + j * order + b] = k >= 0 ? data[(k * order + a) * order + b] : 0;
+    }
+    t.sync();
+    for (int p = 0; p < size; ++p) {
+        const double pivot = own[p * size + p];
+        if (t.lane == 0 && !(pivot > 0)) found[pivot < 0 ? NEGATIVE_PIVOT : ZERO_PIVOT] = 1;
+        for (int j = t.lane; j < size; j += t.width) {
+            if (j == p) continue;
+            const double scaled = own[p * size + j] / pivot;
+            for (int top = 0; top < size; top += ROWS_AT_ONCE) {  // all loads come before the stores, and so overlap
+                double rest[ROWS_AT_ONCE];
+#pragma unroll
+                for (int m = 0; m < ROWS_AT_ONCE; ++m) {
+                    const double* row = own + min(top + m, size - 1) * size;
+                    rest[m] = row[j] - row[p] * scaled;
+                }
+#pragma unroll
+                for (int m = 0; m < ROWS_AT_ONCE; ++m)
+                    if (top + m < size) own[(top + m) * size + j] = top + m == p ? scaled : rest[m];
+            }
+        }
+        t.sync();
+        for (int i = t.lane; i < size; i += t.width) own[i * size + p] = (i == p ? 1 : -own[i * size + p]) / pivot;
+        t.sync();
+    }
+}
+
+__device__ void add_patches(Thread t, int first, int last, const int* holder_starts, const int* holders,
+                            const int* positions, const int* starts, const int* members, const long long* offsets,
+                            int order, const double* dense, const int* indptr, const int* indices, double* data) {
+    for (int m = holder_starts[t.item]; m < holder_starts[t.item + 1]; ++m) {
+        const int patch = holders[m], count = starts[patch + 1] - starts[patch], size = count * order;
+        if (patch < first || patch >= last) continue;
+        const double* own = dense + (offsets[patch] - offsets[first]) + (positions[m] - starts[patch]) * order * size;
+        for (int j = t.lane; j < count; j += t.width) {
+            const long long k = find(indices, indptr[t.item], indptr[t.item + 1], members[starts[patch] + j]);
+            for (int a = 0; a < order; ++a)
+                for (int b = 0; b < order; ++b) data[(k * order + a) * order + b] += own[a * size + j * order + b];
+        }
+        t.sync();
+    }
+}

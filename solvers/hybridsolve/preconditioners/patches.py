@@ -1,0 +1,42 @@
+"""The inverses of overlapping patches of rows, added up: a smoother's scaling where cells are stretched.
+
+Across a thin cell, nodes are coupled so stiffly that relaxing one at a time hardly moves them. A patch moves them
+together. Pavarino, "Additive Schwarz methods for the p-version finite element method", 1994.
+"""
+
+import numpy as np
+
+from hybridsolve.backend.base import download
+from hybridsolve.backend.kernel import WARP
+from hybridsolve.backend.threads import THREADS
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.pattern import Pattern
+from hybridsolve.preconditioners import patch_kernels as kernels
+from hybridsolve.preconditioners.jacobi import SparseScaling, check_pivots
+
+SLAB_ENTRIES = {"cpu": 1 << 21, "gpu": 1 << 27}
+
+
+class PatchJacobi(SparseScaling):
+    """`patches` is the (patch, block row) pattern. A row that is in none is a patch by itself."""
+
+    def __init__(self, matrix: BlockMatrix, definite: bool, patches: Pattern) -> None:
+        backend, order, rows = matrix.backend, matrix.block[0], matrix.pattern.rows
+        indptr, indices = download(patches.indptr), download(patches.indices)
+        alone = np.flatnonzero(np.bincount(indices, minlength=rows) == 0)
+        indptr, indices = np.r_[indptr, len(indices) + 1 + np.arange(len(alone))], np.r_[indices, alone]
+        patches = Pattern(backend, backend.upload(indptr, np.int32), backend.upload(indices, np.int32), rows)
+        holders, positions = patches.transposed()
+        self.inverse, found = BlockMatrix.zeros(holders @ patches, matrix.block), backend.zeros(2, np.int32)
+        offsets = np.r_[0, np.cumsum((order * np.diff(indptr).astype(np.int64)) ** 2)]
+        cuts = np.unique(
+            np.r_[np.searchsorted(offsets, np.arange(0, offsets[-1], SLAB_ENTRIES[backend.name])), patches.rows]
+        )
+        dense = backend.empty(int(np.diff(offsets[cuts]).max()))
+        given = patches.indptr, patches.indices, backend.upload(offsets), order, dense
+        for first, last in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
+            arguments = first, *given, *matrix.arrays, found
+            backend.launch(kernels.invert_patches, last - first, *arguments, lanes=WARP, threads=THREADS)
+            parts = first, last, holders.indptr, holders.indices, positions, *given, *self.inverse.arrays
+            backend.launch(kernels.add_patches, rows, *parts, lanes=WARP, threads=THREADS)
+        check_pivots(found, definite)
