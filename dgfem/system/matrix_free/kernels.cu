@@ -1,4 +1,5 @@
 constexpr int JETS = 4, MOST_NODES = 125, WARP = 32;
+#define RESIDENT_BLOCKS (FLOAT_ARRAYS > 1 ? 8 : 4)
 enum CellField { FIRST_NODE, NODES, MATERIAL, MAP_NODES, VOLUME_TABLE, CELL_FIELDS };
 enum FacetField { OTHER_CELL, OWN_TABLE, OTHER_TABLE, FACET_FIELDS };
 enum Factor { OWN_WEIGHT, OTHER_WEIGHT, OWN_PENALTY, OTHER_PENALTY, ABSOLUTE_PENALTY, FACTORS };
@@ -10,21 +11,18 @@ struct alignas(16) Jet {
     T at[JETS];
 };
 
-// `basis` is at a point of a (node, point) table.
-template <int D, int C, class T>
-__device__ void interpolate(Jet<T>* jets, const Jet<T>* __restrict__ basis, int points, int nodes, const double* nodal,
-                            const double* origin, double gain = 1) {
+// `basis` is at a point of a (node, point) table, and `nodal` gives a node's components.
+template <int D, int C, int N, class T, class Nodal>
+__device__ void interpolate(Jet<T>* jets, const Jet<T>* __restrict__ basis, int points, int nodes, Nodal nodal) {
 #pragma unroll
     for (int c = 0; c < C; ++c) jets[c] = {};
-#pragma unroll 2
-    for (int i = 0; i < nodes; ++i) {
-        const Jet<T> own = basis[i * points];
+#pragma unroll(N % 5 ? 4 : 5)
+    for (int i = 0; i < (N ? N : nodes); ++i) {
+        const Jet<T> own = basis[i * points], values = nodal(i);
 #pragma unroll
-        for (int c = 0; c < C; ++c) {
-            const T value = (nodal[i * C + c] - origin[c]) * gain;
+        for (int c = 0; c < C; ++c)
 #pragma unroll
-            for (int m = 0; m <= D; ++m) jets[c].at[m] += value * own.at[m];
-        }
+            for (int m = 0; m <= D; ++m) jets[c].at[m] += values.at[c] * own.at[m];
     }
 }
 
@@ -37,10 +35,12 @@ __device__ T invert_map(T* inverse, const Jet<T>* basis, int points, int nodes, 
         return affine[D * D];
     }
     Jet<T> jets[D];
-    double origin[D];
+    interpolate<D, D, 0>(jets, basis, points, nodes, [&](int i) {
+        Jet<T> offset;
 #pragma unroll
-    for (int k = 0; k < D; ++k) origin[k] = places[k];
-    interpolate<D, D>(jets, basis, points, nodes, places, origin);
+        for (int k = 0; k < D; ++k) offset.at[k] = places[i * D + k] - places[k];
+        return offset;
+    });
     T determinant = 0;
 #pragma unroll
     for (int m = 0; m < D; ++m) {
@@ -85,46 +85,71 @@ __device__ void flux_of(T* out, const T* gradient, const T* __restrict__ law) {
 
 __device__ inline bool is_wanted(int mode, int color, int own) { return mode & (color <= own ? EARLIER : LATER); }
 
-// A warp takes a cell. Its lanes are first the points of all its rules, and then its unknowns. A basis is a
-// (node, point) table, and then the same as (point, node), so that both steps read neighbouring entries.
-template <int D, int C, int ISOTROPIC, class T, class U>
+// What the points of a cell's inside, or of one of its facets, need to know.
+struct Rule {
+    int number, other, first_node, nodes, material, map_nodes, reads_other, its_basis, its_map;
+    int points, basis, map, weights, normal;
+};
+
+// A warp takes a cell. Its lanes fetch a rule each, then are the points of those rules, and then the cell's unknowns.
+// A basis is a (node, point) table and then the same as (point, node), so that both steps read neighbouring entries.
+// N is the nodes of every cell, or 0 if they differ. OWNS says whether `mode` may have OWN.
+template <int D, int C, int ISOTROPIC, int N, int OWNS, class T, class U>
 __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, int mode,
                             const int* __restrict__ colors, const int* __restrict__ cells,
-                            const T* __restrict__ affine, const double* __restrict__ geometry,
-                            long long map_stride, int, const int* __restrict__ facet_starts,
-                            const int* __restrict__ facet_numbers, const int* __restrict__ facets,
+                            const T* __restrict__ affine, const double* __restrict__ geometry, long long map_stride,
+                            int, const int* __restrict__ facet_starts, const int* __restrict__ facets,
                             const T* __restrict__ factors, const int* __restrict__ tables,
                             const T* __restrict__ values, const T* __restrict__ laws, double theta,
                             const int* __restrict__ indptr, const int* __restrict__ indices,
                             const double* __restrict__ data, int order, const int* __restrict__ owners,
                             const long long* __restrict__ inverse_starts, const U* __restrict__ inverses,
-                            const double* __restrict__ gain, double alpha, const double* x, double beta, const double* y, double* out) {
+                            const double* __restrict__ gain, double alpha, const double* x, double beta,
+                            const double* y, double* out) {
     constexpr int WARPS = THREADS_PER_BLOCK / WARP, LAW = ISOTROPIC ? 2 : C * D * C * D;
-    __shared__ double all_totals[WARPS][MOST_NODES * C];
-    __shared__ Jet<T> all_tested[WARPS][WARP * C];
-    __shared__ int all_places[WARPS][WARP];
-    double* totals = all_totals[threadIdx.x / WARP];
-    Jet<T>* tested = all_tested[threadIdx.x / WARP];
-    int* places = all_places[threadIdx.x / WARP];
+    constexpr int MOST = N ? N : MOST_NODES, RULES = MOST > 64 ? 1 : MOST > 30 ? 2 : MOST > 10 ? 4 : 5;
+    __shared__ struct {
+        Jet<T> nodal[RULES + 1][MOST | 1], tested[WARP * C];
+        Rule rules[RULES];
+        int places[WARP];
+    } rooms[WARPS];
+    auto& room = rooms[threadIdx.x / WARP];
     const auto jets_at = [&](int offset) { return reinterpret_cast<const Jet<T>*>(values + offset); };
+    mode = OWNS ? mode & ~SOLVE : mode & ~(OWN | BLOCKS);
 
     const long long cell = listed ? rows[t.item] : t.item;
     const int* record = cells + cell * CELL_FIELDS;
-    const long long first = (long long)record[FIRST_NODE] * C;
-    const int nodes = record[NODES], size = nodes * C, top = record[FIRST_NODE] / (order / C), color = colors[cell];
+    const int first_node = N ? cell * N : record[FIRST_NODE], nodes = N ? N : record[NODES], size = nodes * C;
+    const long long first = (long long)first_node * C;
+    const int top = order == size ? cell : first_node, color = colors[cell];
     const int begin = facet_starts[cell], end = facet_starts[cell + 1];
     const bool is_stored = indptr[top + 1] > indptr[top];
-    double origin[C];
+    const U* inverse_block = inverses + (mode & SOLVE ? inverse_starts[cell] : 0);
+    for (int n = t.lane * (128 / sizeof(U)); mode & SOLVE && n < size * size; n += WARP * (128 / sizeof(U)))
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(inverse_block + n));
+
+    // A lane keeps the unknowns lane, lane + WARP and so on.
+    constexpr int KEPT = (MOST * C + WARP - 1) / WARP;
+    double origins[KEPT] = {}, totals[KEPT];
+    const auto each_unknown = [&](int count, auto work) {
 #pragma unroll
-    for (int c = 0; c < C; ++c) origin[c] = !is_stored && mode & EARLIER && mode & LATER ? x[first + c] : 0;
-    if (mode & SOLVE)
-        for (int n = t.lane * (128 / sizeof(U)); n < size * size; n += WARP * (128 / sizeof(U)))
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(inverses + inverse_starts[cell] + n));
+        for (int k = 0; k < KEPT; ++k)
+            if (t.lane + k * WARP < count) work(t.lane + k * WARP, k);
+    };
+    const auto fetch = [&](Jet<T>* nodal, int from, int count) {
+        each_unknown(count * C, [&](int n, int k) {
+            nodal[n / C].at[n % C] = (x[(long long)from * C + n] - origins[k]) * gain[0];
+        });
+    };
+    each_unknown(MOST * C, [&](int n, int k) {
+        origins[k] = !is_stored && mode & EARLIER && mode & LATER ? x[first + n % C] : 0;
+    });
+    if (mode & OWN && !(mode & BLOCKS)) fetch(room.nodal[RULES], first_node, nodes);
 
     for (int column = 0; column < (mode & BLOCKS ? size : 1); ++column) {
-        for (int n = t.lane; n < size; n += WARP) {
+        each_unknown(size, [&](int n, int own) {
             double total = 0;
-            for (int k = indptr[top + n / order]; is_stored && k < indptr[top + n / order + 1]; ++k) {
+            for (int k = is_stored ? indptr[top + n / order] : 0; is_stored && k < indptr[top + n / order + 1]; ++k) {
                 const long long left = (long long)indices[k] * order;
                 const double* entries = data + ((long long)k * order + n % order) * order;
                 const int other = owners[indices[k]];
@@ -133,74 +158,80 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
                 } else if (other == cell ? mode & OWN : is_wanted(mode, colors[other], color))
                     for (int j = 0; j < order; ++j) total += entries[j] * x[left + j];
             }
-            totals[n] = total;
-        }
-        // Each lane counts the points of one rule. A cell with hanging facets may have more rules than lanes.
-        for (int base = begin - (mode & OWN); !is_stored && base < end; base += WARP) {
-            int own_number = -1, own_other = cell, own_table = record[VOLUME_TABLE], own_reads = 0, count = 0;
-            if (base + t.lane < end) {
-                if (base + t.lane >= begin) {
-                    own_number = facet_numbers[base + t.lane];
-                    own_other = facets[(long long)own_number * FACET_FIELDS + OTHER_CELL];
-                    own_table = facets[(long long)own_number * FACET_FIELDS + OWN_TABLE];
-                    own_reads = is_wanted(mode, colors[own_other], color);
+            totals[own] = total;
+        });
+        for (int base = begin - (mode & OWN); !is_stored && base < end; base += RULES) {
+            if (t.lane < RULES) {
+                Rule rule = {base + t.lane < begin ? -1 : base + t.lane};
+                if (base + t.lane < end) {
+                    const int* facet = facets + (long long)rule.number * FACET_FIELDS;
+                    const int* table = tables + (rule.number < 0 ? record[VOLUME_TABLE] : facet[OWN_TABLE]) * TABLE_FIELDS;
+                    if (rule.number >= 0) {
+                        const int* beyond = cells + (long long)(rule.other = facet[OTHER_CELL]) * CELL_FIELDS;
+                        const int* its = tables + facet[OTHER_TABLE] * TABLE_FIELDS;
+                        rule.first_node = N ? rule.other * N : beyond[FIRST_NODE], rule.nodes = N ? N : beyond[NODES];
+                        rule.material = beyond[MATERIAL], rule.map_nodes = beyond[MAP_NODES];
+                        rule.reads_other = (mode & EARLIER && mode & LATER) || is_wanted(mode, colors[rule.other], color);
+                        rule.its_basis = its[BASIS], rule.its_map = its[MAP_BASIS];
+                        asm volatile("prefetch.global.L2 [%0];" ::"l"(affine + (long long)rule.other * (D * D + 1)));
+                    }
+                    rule.points = rule.reads_other || mode & OWN ? table[POINTS] : 0;
+                    rule.basis = table[BASIS], rule.map = table[MAP_BASIS];
+                    rule.weights = table[WEIGHTS], rule.normal = table[NORMAL];
                 }
-                if (own_reads || mode & OWN) count = tables[own_table * TABLE_FIELDS + POINTS];
+                room.rules[t.lane] = rule;
             }
-            const int rules = min(WARP, end - base);
-            for (int done = 0;; done += WARP) {
-                int rule = 0, point = 0, all = 0;
-                for (int r = 0; r < rules; ++r) {
-                    if (done + t.lane >= all) rule = r, point = done + t.lane - all;
-                    all += __shfl_sync(t.mask, count, r);
-                }
-                const long long number = __shfl_sync(t.mask, own_number, rule);
-                const long long other = __shfl_sync(t.mask, own_other, rule);
-                const int* table = tables + __shfl_sync(t.mask, own_table, rule) * TABLE_FIELDS;
-                const bool reads_other = __shfl_sync(t.mask, own_reads, rule);
+            t.sync();
+            int all = 0;
+#pragma unroll
+            for (int r = 0; r < RULES; ++r) {
+                if (room.rules[r].reads_other) fetch(room.nodal[r], room.rules[r].first_node, N ? N : room.rules[r].nodes);
+                all += room.rules[r].points;
+            }
+            t.sync();
+            for (int done = 0; done < all; done += WARP) {
                 if (done + t.lane < all) {
-                    const int points = table[POINTS];
+                    int r = 0, point = done + t.lane;
+#pragma unroll
+                    for (int next = 0; next < RULES - 1; ++next)
+                        if (r == next && point >= room.rules[next].points) point -= room.rules[r++].points;
+                    const Rule& rule = room.rules[r];
                     const T* law = laws + record[MATERIAL] * LAW;
-                    T inverse[D * D], gradient[C * D], mean[C * D] = {}, flux[C * D], jump[C] = {};
+                    T inverse[D * D], gradient[C * D] = {}, mean[C * D] = {}, flux[C * D], jump[C] = {}, forces[C] = {};
                     Jet<T> jets[C];
-                    T weight = values[table[WEIGHTS] + point]
-                             * invert_map<D>(inverse, jets_at(table[MAP_BASIS]) + point, points, record[MAP_NODES],
+                    if (rule.reads_other) {
+                        invert_map<D>(inverse, jets_at(rule.its_map) + point, rule.points, rule.map_nodes,
+                                      geometry + rule.other * map_stride, affine + (long long)rule.other * (D * D + 1));
+                        interpolate<D, C, N>(jets, jets_at(rule.its_basis) + point, rule.points, rule.nodes,
+                                             [&](int i) { return room.nodal[r][i]; });
+                        gradient_of<D, C>(gradient, jets, inverse);
+#pragma unroll
+                        for (int a = 0; a < C; ++a) jump[a] = -jets[a].at[0];
+                    }
+                    T weight = values[rule.weights + point]
+                             * invert_map<D>(inverse, jets_at(rule.map) + point, rule.points, record[MAP_NODES],
                                              geometry + cell * map_stride, affine + cell * (D * D + 1));
                     if (mode & OWN) {
                         if (mode & BLOCKS) {
-                            const Jet<T> unit = jets_at(table[BASIS])[column / C * points + point];
+                            const Jet<T> unit = jets_at(rule.basis)[column / C * rule.points + point];
 #pragma unroll
                             for (int n = 0; n < C * JETS; ++n)
                                 jets[n / JETS].at[n % JETS] = n / JETS == column % C ? unit.at[n % JETS] : 0;
                         } else
-                            interpolate<D, C>(jets, jets_at(table[BASIS]) + point, points, nodes, x + first, origin,
-                                              gain[0]);
-                        gradient_of<D, C>(gradient, jets, inverse);
-                        flux_of<D, C, ISOTROPIC>(mean, gradient, law);
+                            interpolate<D, C, N>(jets, jets_at(rule.basis) + point, rule.points, nodes,
+                                                 [&](int i) { return room.nodal[RULES][i]; });
+                        gradient_of<D, C>(flux, jets, inverse);
+                        flux_of<D, C, ISOTROPIC>(mean, flux, law);
 #pragma unroll
-                        for (int a = 0; a < C; ++a) jump[a] = jets[a].at[0];
+                        for (int a = 0; a < C; ++a) jump[a] += jets[a].at[0];
                     }
-                    T forces[C] = {};
 #pragma unroll
-                    for (int n = 0; n < C * D; ++n) flux[n] = mean[n] * weight, gradient[n] = 0;
-                    if (number >= 0) {
-                        const int* beyond = cells + other * CELL_FIELDS;
-                        T normal[D] = {}, opening[C * D], factor[FACTORS], square = 0;
-                        if (reads_other) {
-                            const int* its = tables + facets[number * FACET_FIELDS + OTHER_TABLE] * TABLE_FIELDS;
-                            T other_inverse[D * D];
-                            invert_map<D>(other_inverse, jets_at(its[MAP_BASIS]) + point, points, beyond[MAP_NODES],
-                                          geometry + other * map_stride, affine + other * (D * D + 1));
-                            interpolate<D, C>(jets, jets_at(its[BASIS]) + point, points, beyond[NODES],
-                                              x + (long long)beyond[FIRST_NODE] * C, origin, gain[0]);
-                            gradient_of<D, C>(gradient, jets, other_inverse);
+                    for (int n = 0; n < C * D; ++n) flux[n] = mean[n] * weight;
+                    if (rule.number >= 0) {
+                        const T* factor = factors + (long long)rule.number * FACTORS;
+                        T normal[D] = {}, opening[C * D], square = 0;
 #pragma unroll
-                            for (int a = 0; a < C; ++a) jump[a] -= jets[a].at[0];
-                        }
-#pragma unroll
-                        for (int n = 0; n < FACTORS; ++n) factor[n] = factors[number * FACTORS + n];
-#pragma unroll
-                        for (int n = 0; n < D * D; ++n) normal[n % D] += inverse[n] * values[table[NORMAL] + n / D];
+                        for (int n = 0; n < D * D; ++n) normal[n % D] += inverse[n] * values[rule.normal + n / D];
 #pragma unroll
                         for (int k = 0; k < D; ++k) square += normal[k] * normal[k];
                         const T shortening = rsqrt(square);
@@ -213,12 +244,12 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
                             gradient[n] = gradient[n] * factor[OTHER_WEIGHT] - opening[n] * factor[OTHER_PENALTY];
                         }
                         flux_of<D, C, ISOTROPIC>(flux, opening, law);
-                        flux_of<D, C, ISOTROPIC>(opening, gradient, laws + beyond[MATERIAL] * LAW);
+                        flux_of<D, C, ISOTROPIC>(opening, gradient, laws + rule.material * LAW);
 #pragma unroll
                         for (int a = 0; a < C; ++a) forces[a] = jump[a] * factor[ABSOLUTE_PENALTY];
 #pragma unroll
                         for (int n = 0; n < C * D; ++n) {
-                            const T own = mean[n] * factor[OWN_WEIGHT] - flux[n] * factor[OWN_PENALTY];
+                            const T own = (OWNS ? mean[n] * factor[OWN_WEIGHT] : 0) - flux[n] * factor[OWN_PENALTY];
                             forces[n / D] -= (own + opening[n]) * normal[n % D];
                             flux[n] *= weight * (T)theta * factor[OWN_WEIGHT];
                         }
@@ -228,37 +259,58 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
                         Jet<T> own = {forces[a] * weight};
 #pragma unroll
                         for (int n = 0; n < D * D; ++n) own.at[1 + n / D] += flux[a * D + n % D] * inverse[n];
-                        tested[t.lane * C + a] = own;
+                        room.tested[t.lane * C + a] = own;
                     }
-                    places[t.lane] = table[BASIS] + (points + point) * nodes * JETS;
+                    room.places[t.lane] = (rule.basis / JETS) + (rule.points + point) * nodes;
                 }
                 t.sync();
-                for (int n = t.lane; n < size; n += WARP) {
-                    T total = 0;
-#pragma unroll 6
-                    for (int q = 0; q < min(WARP, all - done); ++q) {
-                        const Jet<T> own = tested[q * C + n % C], basis = jets_at(places[q])[n / C];
+                // A few lanes share each node. They split the points, and take all components.
+                constexpr int SPLIT = MOST <= 10 ? 3 : MOST <= 16 ? 2 : 1;
+                const int count = min(WARP, all - done);
+                T sums[(MOST + WARP - 1) / WARP][C] = {};
 #pragma unroll
-                        for (int m = 0; m <= D; ++m) total += own.at[m] * basis.at[m];
+                for (int k = 0; k * WARP < MOST; ++k) {
+                    const int node = (t.lane + k * WARP) / SPLIT;
+#pragma unroll 4
+                    for (int q = t.lane % SPLIT; node < nodes && q < count; q += SPLIT) {
+                        const Jet<T> basis = jets_at(0)[room.places[q] + node];
+#pragma unroll
+                        for (int a = 0; a < C; ++a) {
+                            const Jet<T> own = room.tested[q * C + a];
+#pragma unroll
+                            for (int m = 0; m <= D; ++m) sums[k][a] += own.at[m] * basis.at[m];
+                        }
                     }
-                    totals[n] += total * gain[1];
                 }
                 t.sync();
-                if (done + WARP >= all) break;
+                T* parts = room.tested[0].at;
+#pragma unroll
+                for (int k = 0; k * WARP < MOST; ++k)
+#pragma unroll
+                    for (int a = 0; a < C; ++a) parts[(t.lane + k * WARP) * C + a] = sums[k][a];
+                t.sync();
+                each_unknown(size, [&](int n, int k) {
+                    T total = 0;
+#pragma unroll
+                    for (int s = 0; s < SPLIT; ++s) total += parts[(n / C * SPLIT + s) * C + n % C];
+                    totals[k] += total * gain[1];
+                });
+                t.sync();
             }
+            t.sync();
         }
         double* result = out + (mode & BLOCKS ? (t.item * size + column) * size : first);
-        for (int n = t.lane; n < size; n += WARP)
-            (mode & SOLVE ? totals : result)[n] = alpha * totals[n] + (beta != 0 ? beta * y[first + n] : 0);
+        T* residual = room.tested[0].at;
+        each_unknown(size, [&](int n, int k) {
+            const double total = alpha * totals[k] + (beta != 0 ? beta * y[first + n] : 0);
+            if (mode & SOLVE) residual[n] = total * gain[0]; else result[n] = total;
+        });
         t.sync();
-        for (int n = t.lane; mode & SOLVE && n < size; n += WARP) {
-            const U* entries = inverses + inverse_starts[cell] + n;
-            double total = 0;
-#pragma unroll 10
-            for (int j = 0; j < size; ++j) total += entries[j * size] * totals[j];
-#pragma unroll
-            for (int c = 0; c < C; ++c) total += n % C == c ? origin[c] : 0;
-            result[n] = total;
-        }
+        each_unknown(mode & SOLVE ? size : 0, [&](int n, int k) {
+            T total = 0;
+#pragma unroll(N && N <= 10 ? N * C : 12)
+            for (int j = 0; j < size; ++j) total += (T)inverse_block[j * size + n] * residual[j];
+            result[n] = total * gain[1] + origins[k];
+        });
     }
 }

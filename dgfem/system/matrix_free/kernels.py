@@ -123,7 +123,7 @@ def _is_wanted(mode: int, color: int, own: int) -> bool:
 
 
 @SizedKernel
-def apply_cells(D: int, C: int, ISOTROPIC: int) -> Loop:
+def apply_cells(D: int, C: int, ISOTROPIC: int, N: int, OWNS: int) -> Loop:
     """out = beta y + alpha A x, times D^-1 with `SOLVE`, in all cells or in those of `rows`.
 
     Those come in runs of `listed` cells, which are done in order, and in which -1 stands for none. A GPU's runs are
@@ -131,7 +131,7 @@ def apply_cells(D: int, C: int, ISOTROPIC: int) -> Loop:
 
     A has the cell's `OWN` columns and those of `EARLIER` and of `LATER` colours, as `mode` flags them. With `BLOCKS`,
     `out` takes the listed cells' transposed diagonal blocks instead. A cell that has rows in the stored matrix reads
-    those.
+    those. `N` and `OWNS` only tell the CUDA twin what it may leave out; here they are 0 and 1.
     """
 
     def loop(
@@ -147,7 +147,6 @@ def apply_cells(D: int, C: int, ISOTROPIC: int) -> Loop:
         map_stride: int,
         widest: int,
         facet_starts: Array,
-        facet_numbers: Array,
         facets: Array,
         factors: Array,
         tables: Array,
@@ -183,12 +182,12 @@ def apply_cells(D: int, C: int, ISOTROPIC: int) -> Loop:
             coming = later = cell
             if listed > 2 and item + 2 < len(rows) and rows[item + 1] >= 0 and rows[item + 2] >= 0:
                 coming, later = np.int64(rows[item + 1]), np.int64(rows[item + 2])
-                number = np.int64(facet_numbers[facet_starts[later]] if facet_starts[later] < len(facet_numbers) else 0)
+                number = np.int64(facet_starts[later])
                 prefetch(facets, number * FACET_FIELDS, 6 * FACET_FIELDS)
                 prefetch(factors, number * FACTORS, 6 * FACTORS)
                 prefetch(y, np.int64(cells[later * CELL_FIELDS]) * C, widest * C)
                 for place in range(facet_starts[coming], facet_starts[coming + 1]):
-                    other = np.int64(facets[np.int64(facet_numbers[place]) * FACET_FIELDS])
+                    other = np.int64(facets[place * FACET_FIELDS])
                     prefetch(x, np.int64(cells[other * CELL_FIELDS]) * C, widest * C + 4)
                     prefetch(affine, other * (D * D + 1), D * D + 1)
             record = pointer(cells, cell * CELL_FIELDS)
@@ -222,7 +221,7 @@ def apply_cells(D: int, C: int, ISOTROPIC: int) -> Loop:
                     if mode & SOLVE:
                         share = size * size // (end - begin) + 1
                         prefetch(inverses, inverse_starts[coming] + (place - begin) * share, share)
-                    number = np.int64(facet_numbers[place] if place >= begin else 0)
+                    number = np.int64(place if place >= begin else 0)
                     facet, factor = pointer(facets, number * FACET_FIELDS), pointer(factors, number * FACTORS)
                     other = np.int64(facet[OTHER_CELL]) if place >= begin else cell
                     beyond = pointer(cells, other * CELL_FIELDS)

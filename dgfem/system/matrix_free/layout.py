@@ -17,7 +17,7 @@ from dgfem.physics.weak_form import WeakForm
 from dgfem.system.matrix_free.kernels import CELL_FIELDS, FACET_FIELDS, FACTORS, JETS, MAP_NODES, VOLUME_TABLE
 from hybridsolve.facade.backend import Backend
 from hybridsolve.facade.lanes import LANE_BYTES
-from hybridsolve.facade.matrices import Pattern
+from hybridsolve.facade.matrices import Pattern, gathered
 
 AFFINE = 1e-11
 """A cell whose inverse Jacobian varies by a smaller share keeps that matrix, and needs fewer points on its facets."""
@@ -92,6 +92,8 @@ class Layout:
                 joined.append(own)
         owners, listed, factors = (own[-1] if len(own) <= 2 else xp.concatenate(own) for own in parts)
         by_cell = Pattern.from_table(backend, owners.reshape(-1, 1), count).transposed()[0]
+        if len(facets) > 1:
+            listed, factors = (gathered(backend, own, by_cell.indices) for own in (listed, factors))
         laws, geometry = backend.upload(medium.flux_tensors(space.mesh.dimension)), form.mesh.geometry
         self.is_isotropic, self._by_precision = laws.ndim == 2, dict[type, tuple[Any, ...]]()
         sizes = [
@@ -99,7 +101,7 @@ class Layout:
         ]
         self.is_in_range = 1 / WIDEST_RANGE < min(sizes) <= max(sizes) < WIDEST_RANGE
         self._maps = geometry.reshape(-1), geometry[0].size, space.nodes_per_cell
-        self._facets, self._reals = (by_cell.indptr, by_cell.indices, listed.reshape(-1)), (affine, factors, laws)
+        self._facets, self._reals = (by_cell.indptr, listed.reshape(-1)), (affine, factors, laws)
 
     def arguments(self, precision: type) -> tuple[Any, ...]:
         """Return those of the kernel from `cells` to `theta`."""

@@ -41,10 +41,12 @@ class TermOperator(MatrixFree):
         layout, count = Layout(form, medium, [term.batch for term in plain]), len(space.mesh.cells)
         owners = space.holders if space.is_ragged else np.arange(count)
         sizes = space.mesh.dimension, space.components, int(layout.is_isotropic)
+        nodes = space.nodes_per_cell * bool(space.node_counts.min() == space.nodes_per_cell)
+        known = [(0, 1)] * 2 if backend.name == "cpu" else [(nodes, 0), (nodes, 1)]
         vars(self).update(
             stored=_stored_rows(form, self.cells, plain, free),
             _layout=layout,
-            _kernel=kernels.apply_cells[sizes],
+            _kernels=[kernels.apply_cells[*sizes, *own] for own in known],
             _owners=backend.upload(owners, np.int32),
             _no_inverses=(backend.zeros(1, np.int64), backend.zeros(1), backend.upload(np.ones(2))),
             _gain=backend.upload(np.ones(2)),
@@ -57,7 +59,8 @@ class TermOperator(MatrixFree):
     _assemble: Callable[[], BlockMatrix]
     _is_constrained: bool
     _layout: Layout
-    _kernel: Kernel
+    _kernels: list[Kernel]
+    """Without the flag `OWN`, and with it."""
     _owners: Array
     _no_inverses: tuple[Array, ...]
     _gain: Array
@@ -152,7 +155,7 @@ class TermOperator(MatrixFree):
         stored = *self.stored.arrays[:2], self.stored.data.reshape(-1), self.block[0], self._owners
         arguments = *listing, mode, colors, *self._layout.arguments(precision), *stored, *inverses, *product
         self.backend.launch(
-            self._kernel,
+            self._kernels[mode & OWN],
             count,
             *arguments,
             lanes=WARP,

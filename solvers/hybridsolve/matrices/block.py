@@ -9,7 +9,7 @@ import scipy
 
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.columns import column_lanes
-from hybridsolve.backend.kernel import WARP, Array, lanes_for
+from hybridsolve.backend.kernel import Array, lanes_for
 from hybridsolve.backend.vectors import combine
 from hybridsolve.matrices import block_kernels as kernels
 from hybridsolve.matrices import compensated_kernels, row_kernels
@@ -226,7 +226,7 @@ class BlockMatrix:
         """Return A B in a pattern that has at least the product's blocks."""
         (height, depth), width = self.block, other.block[1]
         result = BlockMatrix.zeros(pattern, (height, width))
-        few_rows = self.pattern.rows * WARP < BUSY_GPU_THREADS
+        group = 8 if width > 4 else 4  # as in the kernel
         self.backend.launch(
             kernels.matrix_product[height, depth, width],
             self.pattern.rows,
@@ -234,6 +234,6 @@ class BlockMatrix:
             *other.arrays,
             other.pattern.columns,
             *result.arrays,
-            lanes=lanes_for(result.pattern.mean_length * height, MOST_LANES if few_rows else WARP),
+            lanes=group * lanes_for(result.pattern.mean_length, MOST_LANES // group),
         )
         return result

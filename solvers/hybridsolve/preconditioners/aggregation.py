@@ -19,6 +19,7 @@ from hybridsolve.preconditioners.smoothers import Chebyshev
 
 STRENGTH_THRESHOLD = 0.55
 """A coupling is strong from this share of its row's strongest. Above 1/2, stretched cells coarsen one way only."""
+FAR_STIFFER = 100.0
 STIFF_SHARE = 0.25
 """Of that threshold, in the rows of a tie."""
 
@@ -44,7 +45,7 @@ def aggregate(
     if stiff_rows is not None:
         is_stiff = np.bincount(stiff_rows, minlength=pattern.rows).astype(bool).repeat(np.diff(indptr))
         neighbours = np.where(is_stiff, strong_from(STIFF_SHARE * threshold), neighbours)
-    count = group_nodes(indptr, neighbours, groups)
+    count = group_nodes(indptr, neighbours, download(diagonal), groups)
     return Pattern.from_table(backend, backend.upload(groups[:, None]), count)
 
 
@@ -67,16 +68,18 @@ def _group_norms(matrix: BlockMatrix, groups: RowGroups) -> BlockMatrix:
 
 
 @compiled
-def group_nodes(indptr: Array, neighbours: Array, groups: Array) -> int:
+def group_nodes(indptr: Array, neighbours: Array, diagonal: Array, groups: Array) -> int:
     """Turn the -1 of each node that has neighbours into its aggregate's number, and return how many there are.
 
     A node whose neighbours are all free starts an aggregate with them. Each node that is left joins a neighbour's.
+    A soft node among stiff ones starts none, which would join stiff regions that move apart freely.
     """
     count = 0
     for node in range(groups.size):
         is_free, is_coupled, k = groups[node] < 0, False, indptr[node]
         while is_free and k < indptr[node + 1]:
-            is_free, is_coupled, k = groups[neighbours[k]] < 0, is_coupled or neighbours[k] != node, k + 1
+            is_free = groups[neighbours[k]] < 0 and diagonal[neighbours[k]] <= FAR_STIFFER * diagonal[node]
+            is_coupled, k = is_coupled or neighbours[k] != node, k + 1
         if is_free and is_coupled:
             groups[node] = count
             for k in range(indptr[node], indptr[node + 1]):
