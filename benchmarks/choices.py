@@ -47,7 +47,9 @@ def worst(device, names=()):
 
 
 def target_rows(device):
-    yield Row.limit(f"{device.upper()}, `auto` over the best choice, the worst of {2 * len(CASES)}", worst(device), 1.5, "x")
+    yield Row.limit(
+        f"{device.upper()}, `auto` over the best choice, the worst of {2 * len(CASES)}", worst(device), 1.5, "x"
+    )
 
 
 if __name__ == "__main__":

@@ -5,73 +5,28 @@ Galerkin approximations of elliptic problems", 2017.
 """
 
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
-from dgfem.fe.space import PieceSpace, Space
+from dgfem.fe.space import Space
 from dgfem.fe.transfer import Embedding, raise_degree
 from dgfem.mesh.cell_types import PYRAMID, Array
-from dgfem.mesh.hinges import CONTRAST, parted_at_hinges
 from dgfem.mesh.mesh import Mesh
-from dgfem.mesh.proportions import Skin, close_vertices
 from dgfem.physics.weak_form import WeakForm
 from dgfem.system.bending import restrained, turning_too, with_rotations
 from dgfem.system.constraints import NodeConstraints
 from dgfem.system.elimination import FreeDirections
+from dgfem.system.outline import Outline, is_clustered
 from dgfem.system.problem import Body
 from dgfem.system.rigid_motions import rigid_motions
 from hybridsolve.facade.backend import Backend
 from hybridsolve.facade.matrices import BlockMatrix, Pattern
 from hybridsolve.facade.solvers import CoarseSpace
 
-SLENDER = 25.0
-"""From this span over thickness on, a body's softest motions are bending."""
 FEWEST_TURNING_VERTICES = 100
-SHEET_STRETCH, SHEET_SHARE = 10.0, 0.25
-LARGEST_CLUSTER, LEAST_STRETCH, MOST_PATCH_UNKNOWNS, UNKNOWNS_PER_STRETCH = 16, 4.0, 400, 22.0
-"""A patch costs as the cube of its unknowns, so a larger one needs thinner cells to pay."""
-
-
-@dataclass(frozen=True)
-class Outline:
-    """What the host finds out about a body for its hierarchy, while the device assembles."""
-
-    continuous: Space
-    """Of the problem's degree. It is parted at hinges."""
-    parted_sides: Array
-    clusters: Array
-    """The first vertex of each one's cluster."""
-    across: Array | None = None
-    """If the body is slender, the projector on its wall's normal at each vertex of a cluster, and elsewhere zero."""
-    is_sheet: bool = False
-    """Whether it is so thin beside its cells that aggregates would lock."""
-
-    @classmethod
-    def of(cls, problem: Body) -> "Outline":
-        space, materials, parted_sides = problem.space, problem.materials, np.empty(0, np.int64)
-        continuous, mesh = space if space.continuous else space.continuous_space, space.mesh
-        if isinstance(space, PieceSpace):  # its ranks must number and choose alike
-            return cls(continuous, parted_sides, np.arange(len(mesh.points)))
-        if not (space.continuous or mesh.nesting) and materials.moduli.max() > CONTRAST * materials.moduli.min():
-            held = np.concatenate([np.empty(0, np.int64), *(own.vertices for own in problem.supports.dirichlet)])
-            if parted := parted_at_hinges(mesh, materials.moduli[materials.index], held):
-                continuous, (mesh, parted_sides) = replace(continuous, mesh=parted[0]), parted
-        # A vertex shares its edges' and faces' nodes with others, and so has about twice its share in a patch.
-        unknowns = 2 * continuous.node_count / len(mesh.points) * space.components * np.arange(LARGEST_CLUSTER + 1)
-        stretches = (unknowns[unknowns <= MOST_PATCH_UNKNOWNS] / UNKNOWNS_PER_STRETCH).clip(min=LEAST_STRETCH)
-        outline = cls(continuous, parted_sides, close_vertices(mesh, stretches))
-        if space.scalar or (skin := Skin(mesh)).slenderness() < SLENDER:
-            return outline
-        across = skin.across(_is_clustered(outline.clusters))
-        is_sheet = _is_clustered(close_vertices(mesh, np.full(3, SHEET_STRETCH))).mean() > SHEET_SHARE
-        return replace(outline, across=across, is_sheet=bool(is_sheet))
-
-
-def _is_clustered(firsts: Array) -> Array:
-    return np.bincount(firsts)[firsts] > 1
 
 
 class Hierarchy:
@@ -103,8 +58,9 @@ class Hierarchy:
     def continuous(self) -> tuple[Space, NodeConstraints | None]:
         """The continuous space of the problem's degree, and what the supports hold in it."""
         space, problem = self._problem.space, self._problem
-        self._outline.result()  # it numbers that space
         continuous = space if space.continuous else space.continuous_space
+        if self.outline.spaces[0] is continuous is not space:
+            return continuous, self.outline.constraints[0]
         is_eliminated = space.continuous and problem.is_strong and not problem.supports.floating
         return continuous, problem.eliminated if is_eliminated else problem.constraints(continuous)
 
@@ -117,16 +73,17 @@ class Hierarchy:
         spaces, space, matrix, free = [], self._problem.space, self.conforming, self._free
         backend, outline = free.backend, self.outline
         if not space.continuous:
-            space, finer, free = outline.continuous, free, self._free_in(outline.continuous)
+            space = outline.spaces[0]
+            finer, free = free, FreeDirections(backend, space, outline.constraints[0])
             embedding = Embedding(backend, space, outline.parted_sides)
             matrix = free.constrain(self._continuous_matrix(embedding))
             spaces.append(CoarseSpace(finer.constrain(embedding.matrix(), free), matrix, _sweeps(space.mesh)))
         assert matrix
         del self.conforming
         motions = None
-        while space.degree > 1:
-            higher, space = space, replace(space, degree=space.degree // 2)
-            finer, free, prolongation = free, self._free_in(space), raise_degree(backend, space, higher)
+        for (higher, space), constraints in zip(pairwise(outline.spaces), outline.constraints[1:], strict=True):
+            finer, free = free, FreeDirections(backend, space, constraints)
+            prolongation = raise_degree(backend, space, higher)
             if outline.across is not None and space.degree == 1 and space.node_count >= FEWEST_TURNING_VERTICES:
                 length = _typical_length(space.mesh)
                 prolongation = with_rotations(prolongation, finer, free, outline.across[_vertices(space)], length)
@@ -135,7 +92,11 @@ class Hierarchy:
             else:
                 prolongation = finer.constrain(prolongation, free)
                 matrix = free.constrain(prolongation.transposed() @ (matrix @ prolongation))
-            spaces.append(CoarseSpace(prolongation, matrix, degree=_smoothing(higher)))
+            spaces.append(
+                CoarseSpace(
+                    prolongation, matrix, degree=_smoothing(self._problem, higher)
+                )
+            )
         if spaces:
             spaces[-1] = replace(
                 spaces[-1],
@@ -144,13 +105,6 @@ class Hierarchy:
                 locks=outline.is_sheet,
             )
         return spaces, free_rigid_motions(free) if motions is None else motions
-
-    def _free_in(self, space: Space) -> FreeDirections:
-        problem = self._problem
-        if space.mesh is problem.space.mesh:
-            return FreeDirections(self._free.backend, space, problem.constraints(space))
-        conditions = problem.supports.dirichlet
-        return FreeDirections(self._free.backend, space, NodeConstraints(space, conditions) if conditions else None)
 
     def _continuous_matrix(self, embedding: Embedding) -> BlockMatrix:
         parted = self._form.facet_terms(among=self.outline.parted_sides) if self.outline.parted_sides.size else []
@@ -174,7 +128,7 @@ def _vertices(linear: Space) -> Array:
 def _clusters(backend: Backend, linear: Space, firsts: Array) -> Pattern | None:
     """Return the (cluster, node) pattern of those that have several vertices."""
     labels = firsts[_vertices(linear)]
-    if not (nodes := np.flatnonzero(_is_clustered(labels))).size:
+    if not (nodes := np.flatnonzero(is_clustered(labels))).size:
         return None
     clusters = np.unique(labels[nodes], return_inverse=True)[1]
     return Pattern.from_entries(backend, clusters, nodes, (clusters.max() + 1, linear.node_count))
@@ -185,8 +139,11 @@ def _typical_length(mesh: Mesh) -> float:
     return float(np.median(np.ptp(mesh.geometry[:: 1 + len(mesh.cells) // 100], axis=1).max(axis=1))) / 4
 
 
-def _smoothing(space: Space) -> int:
+def _smoothing(problem: Body, space: Space) -> int:
     """Return the degree of the Chebyshev smoother. Evenly spaced nodes of a high degree are ill-conditioned."""
+    is_plain_dg = not (problem.space.continuous or problem.materials.pressure_cells.size)
+    if is_plain_dg and space.degree == 2 and _sweeps(space.mesh) > 1:  # the jumps limit the rate in any case
+        return 2
     return max(3, 3 * space.degree - 7)
 
 

@@ -15,9 +15,10 @@ from dgfem.model.conditions import Condition
 from dgfem.physics.weak_form import WeakForm
 from dgfem.system.elimination import FreeDirections
 from dgfem.system.floating import Floating
-from dgfem.system.hierarchy import Hierarchy, Outline
+from dgfem.system.hierarchy import Hierarchy
 from dgfem.system.masses import following, mass_update
 from dgfem.system.matrix_free.operator import TermOperator
+from dgfem.system.outline import Outline
 from dgfem.system.pressures import Pressures
 from dgfem.system.problem import Body
 from hybridsolve.facade.backend import Backend

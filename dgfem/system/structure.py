@@ -21,6 +21,7 @@ def structure_of(system: Stiffness) -> Structure:
         near_null=lambda: free_rigid_motions(free),
         coarse_spaces=lambda: hierarchy.levels,
         defeats_aggregation=defeats_aggregation(system.problem.materials),
+        difficulty=lambda: hierarchy.outline.difficulty,
         coordinates=lambda: block_coordinates(space),
         project=free.project,
         row_groups=space.cell_offsets if space.is_ragged and not space.continuous else None,

@@ -12,6 +12,7 @@ from hybridsolve.direct.multifrontal.analysis import Analysis, analyze
 from hybridsolve.errors import SettingsError
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.condensed import base_of
+from hybridsolve.matrices.matrix_free import MatrixFree
 from hybridsolve.orderings.choice import Coordinates
 from hybridsolve.settings import BAND_ORDERINGS, Method, Ordering
 
@@ -61,6 +62,8 @@ ORDERING_GAIN = 3.0
 """The most by which METIS is expected to beat a dissection by coordinates. On machine parts it gains about two."""
 STREAMED_ENTRY = 4e-10
 """An entry of a band crosses the bus twice in a solve."""
+COMPUTED_SHARE = 0.4
+"""Of `step_entry`, for an entry that is not stored."""
 SETUP_STEPS = 15
 """A hierarchy costs as much as these iterations."""
 SPARE_BYTES = {"cpu": 160 << 20, "gpu": 0}
@@ -89,7 +92,8 @@ class Costs:
 
     @cached_property
     def step(self) -> float:
-        return self._speed.step_latency + self._speed.step_entry * self._matrix.product_entries
+        share = COMPUTED_SHARE if isinstance(base_of(self._matrix), MatrixFree) else 1.0
+        return self._speed.step_latency + share * self._speed.step_entry * self._matrix.product_entries
 
     def iterating(self, steps: int) -> float:
         return (SETUP_STEPS + steps) * self.step

@@ -23,6 +23,8 @@ PATIENCE = 40
 """From this iteration on, `auto` turns to a factorisation once that is cheaper than the steps still to come."""
 FORESIGHT = 4
 """Those count as at most this many times the steps so far."""
+CHECKED_UNKNOWN = 3e-7
+"""A caller that refines does so more readily after a factor, at about these seconds for each unknown."""
 MULTIGRID_ITERATIONS = 5_000
 WORK_VECTORS, COLUMNS_AT_ONCE = 8, 32
 SPARED_VECTORS = 70
@@ -67,7 +69,9 @@ class Planner:
         typical = SADDLE_STEPS if self._is_condensed else TYPICAL_STEPS
         steps = POOR_STEPS if self._structure.defeats_aggregation else typical
         solves = self._loads + (len(self._matrix.update.weights) if isinstance(self._matrix, Updated) else 0)
-        iterating, method, factoring = self._costs.iterating(steps * solves), None, self._costs.guess(self.use)
+        checking = CHECKED_UNKNOWN * self._matrix.shape[0] * self._structure.rounded
+        iterating = self._costs.iterating(steps * solves) * self._structure.difficulty()
+        method, factoring = None, self._costs.guess(self.use) + checking
         if factoring < iterating:
             method, factoring = self._factoring(iterating)
         by_factor = f"{factoring:.2g} s{' or more' * (not method)} by a factor"

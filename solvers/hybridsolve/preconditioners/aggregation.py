@@ -4,11 +4,14 @@ Vanek, Mandel and Brezina, "Algebraic multigrid by smoothed aggregation for seco
 problems", 1996.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hybridsolve.backend.base import download
 from hybridsolve.backend.cpu import compiled
 from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.backend.threads import pool
 from hybridsolve.backend.vectors import combine, multiply
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.groups import RowGroups
@@ -31,8 +34,16 @@ def aggregate(
 
     In `stiff_rows` a penalty outweighs the other couplings, which would leave tiny aggregates at the usual threshold.
     """
+    return start_aggregating(matrix, threshold, row_groups, stiff_rows)()
+
+
+def start_aggregating(
+    matrix: BlockMatrix, threshold: float, row_groups: RowGroups | None = None, stiff_rows: Array | None = None
+) -> Callable[[], Pattern]:
+    """Return what waits for `aggregate`'s pattern. The host groups the nodes meanwhile."""
     if row_groups:
-        return row_groups.owners @ aggregate(_group_norms(matrix, row_groups), threshold)
+        of_groups = start_aggregating(_group_norms(matrix, row_groups), threshold)
+        return lambda: row_groups.owners @ of_groups()
     backend, pattern = matrix.backend, matrix.pattern
     norms, diagonal = _block_norms(matrix)
 
@@ -45,8 +56,13 @@ def aggregate(
     if stiff_rows is not None:
         is_stiff = np.bincount(stiff_rows, minlength=pattern.rows).astype(bool).repeat(np.diff(indptr))
         neighbours = np.where(is_stiff, strong_from(STIFF_SHARE * threshold), neighbours)
-    count = group_nodes(indptr, neighbours, download(diagonal), groups)
-    return Pattern.from_table(backend, backend.upload(groups[:, None]), count)
+    grouping = pool().submit(group_nodes, indptr, neighbours, download(diagonal), groups)
+
+    def finish() -> Pattern:
+        count = grouping.result()
+        return Pattern.from_table(backend, backend.upload(groups[:, None]), count)
+
+    return finish
 
 
 def _block_norms(matrix: BlockMatrix) -> tuple[Array, Array]:

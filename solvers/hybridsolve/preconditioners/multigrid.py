@@ -189,11 +189,11 @@ class _Builder:
     ) -> Operator:
         if matrix.shape[0] <= COARSEST_UNKNOWNS:
             return _dense_inverse(matrix, self.definite)
-        smoother = Chebyshev(matrix, self.definite, groups, patches=patches)
-        level = Level(smoother, self.definite, stiff_rows)
         swollen = (groups.quotient() if groups else matrix.pattern).mean_length > SWOLLEN_ROW
         threshold = 0.0 if swollen else aggregation.STRENGTH_THRESHOLD
-        aggregates = aggregation.aggregate(matrix, threshold, groups, stiff_rows)
+        finish_aggregating = aggregation.start_aggregating(matrix, threshold, groups, stiff_rows)
+        smoother = Chebyshev(matrix, self.definite, groups, patches=patches)
+        level, aggregates = Level(smoother, self.definite, stiff_rows), finish_aggregating()
         if aggregates.columns * near_null.shape[2] > SLOWEST_COARSENING * matrix.shape[0]:
             aggregates = aggregation.aggregate(matrix, 0.0, groups)
         if aggregates.size:

@@ -1,6 +1,6 @@
-constexpr int NEGATIVE_PIVOT = 0, ZERO_PIVOT = 1, ROWS_AT_ONCE = 8;
+constexpr int NEGATIVE_PIVOT = 0, ZERO_PIVOT = 1, ROWS_AT_ONCE = 12, WARP = 32;
 
-// A lane owns columns. Column p holds every row's factor, so it is changed last.
+// A whole block of threads takes a patch. Every entry needs the pivot's row and column, so those are changed last.
 __device__ void invert_patches(Thread t, int first, const int* starts, const int* members, const long long* offsets,
                                int order, double* dense, const int* indptr, const int* indices, const double* data,
                                int* found) {
@@ -14,15 +14,15 @@ __device__ void invert_patches(Thread t, int first, const int* starts, const int
             for (int b = 0; b < order; ++b)
                 own[(i * order + a) * size + j * order + b] = k >= 0 ? data[(k * order + a) * order + b] : 0;
     }
-    t.sync();
+    __syncthreads();
+    const int across = t.lane % WARP, down = t.lane / WARP, warps = t.width / WARP;
     for (int p = 0; p < size; ++p) {
         const double pivot = own[p * size + p];
         if (t.lane == 0 && !(pivot > 0)) found[pivot < 0 ? NEGATIVE_PIVOT : ZERO_PIVOT] = 1;
-        for (int j = t.lane; j < size; j += t.width) {
-            if (j == p) continue;
+        for (int j = across; j < size; j += WARP) {
             const double scaled = own[p * size + j] / pivot;
-            for (int top = 0; top < size; top += ROWS_AT_ONCE) {  // all loads come before the stores, and so overlap
-                double rest[ROWS_AT_ONCE];
+            for (int top = down * ROWS_AT_ONCE; j != p && top < size; top += warps * ROWS_AT_ONCE) {
+                double rest[ROWS_AT_ONCE];  // all loads come before the stores, and so overlap
 #pragma unroll
                 for (int m = 0; m < ROWS_AT_ONCE; ++m) {
                     const double* row = own + min(top + m, size - 1) * size;
@@ -30,12 +30,15 @@ __device__ void invert_patches(Thread t, int first, const int* starts, const int
                 }
 #pragma unroll
                 for (int m = 0; m < ROWS_AT_ONCE; ++m)
-                    if (top + m < size) own[(top + m) * size + j] = top + m == p ? scaled : rest[m];
+                    if (top + m < size && top + m != p) own[(top + m) * size + j] = rest[m];
             }
         }
-        t.sync();
-        for (int i = t.lane; i < size; i += t.width) own[i * size + p] = (i == p ? 1 : -own[i * size + p]) / pivot;
-        t.sync();
+        __syncthreads();
+        for (int i = t.lane; i < size; i += t.width) {
+            own[p * size + i] = (i == p ? 1 : own[p * size + i]) / pivot;
+            if (i != p) own[i * size + p] /= -pivot;
+        }
+        __syncthreads();
     }
 }
 

@@ -7,6 +7,7 @@ together. Pavarino, "Additive Schwarz methods for the p-version finite element m
 import numpy as np
 
 from hybridsolve.backend.base import download
+from hybridsolve.backend.cuda_source import THREADS_PER_BLOCK
 from hybridsolve.backend.kernel import WARP
 from hybridsolve.backend.threads import THREADS
 from hybridsolve.matrices.block import BlockMatrix
@@ -36,7 +37,7 @@ class PatchJacobi(SparseScaling):
         given = patches.indptr, patches.indices, backend.upload(offsets), order, dense
         for first, last in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
             arguments = first, *given, *matrix.arrays, found
-            backend.launch(kernels.invert_patches, last - first, *arguments, lanes=WARP, threads=THREADS)
+            backend.launch(kernels.invert_patches, last - first, *arguments, lanes=THREADS_PER_BLOCK, threads=THREADS)
             parts = first, last, holders.indptr, holders.indices, positions, *given, *self.inverse.arrays
             backend.launch(kernels.add_patches, rows, *parts, lanes=WARP, threads=THREADS)
         check_pivots(found, definite)

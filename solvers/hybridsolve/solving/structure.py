@@ -26,9 +26,10 @@ class Structure:
     """What the caller knows about the matrix. The callables run only if a method needs them.
 
     `near_null` gives (unknown, vector) low-energy modes of the matrix. `coarse_spaces` gives nested subspaces, and
-    those modes on the last. `defeats_aggregation` says that there are low-energy modes beyond these. `coarse_solver`
-    may give an inverse of the last space's matrix, which it is told is definite or not. `project` removes, in place,
-    the directions of a device vector that are only uncoupled placeholders.
+    those modes on the last. `defeats_aggregation` says that there are low-energy modes beyond these, and
+    `difficulty` gives how many times dearer than usual multigrid will be otherwise. `coarse_solver` may give an inverse
+    of a space's matrix, which it is told is definite or not. `project` removes, in place, the directions of a device
+    vector that are only uncoupled placeholders.
 
     `row_groups` is a host array of integer offsets: group g is the block rows `row_groups[g]:row_groups[g + 1]`, and
     the rows of a group share their columns. Smoothers and block Jacobi then invert a group's whole diagonal block, and
@@ -44,6 +45,7 @@ class Structure:
     near_null: Callable[[], Array | None] = lambda: None
     coarse_spaces: Callable[[], tuple[Sequence[CoarseSpace], Array]] | None = None
     defeats_aggregation: bool = False
+    difficulty: Callable[[], float] = lambda: 1.0
     coarse_solver: Callable[[BlockMatrix, bool], Operator | None] = lambda matrix, definite: None
     coordinates: Coordinates = None
     row_groups: Array | None = None
