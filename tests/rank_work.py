@@ -123,6 +123,16 @@ def unstable(method, comm):
         return {"refused": np.array(float("the penalty is too small" in str(error)))}
 
 
+def thin_wall(method, comm):
+    """Return the sag of a plate, to five digits. The ranks may take half as many iterations again as one."""
+    plate = {"shape": "box", "cell": "tetra", "cells": [16, 16, 1], "size": [1, 1, 0.03]}
+    given = cantilever("tetra", 1, mesh=plate, discretization={"method": method, "degree": 2})
+    alone = execute(given, None, "cpu", ["solver.method=cg"])
+    result = execute(given, None, "cpu", ["solver.method=petsc"], comm=comm) if comm else alone
+    assert result.solver.iterations <= 1.5 * alone.solver.iterations
+    return {"sag": np.round([result.load_cases["default"].max_displacement], 1)}
+
+
 def with_choice(given, **discretization):
     return given | {"discretization": discretization}
 
@@ -218,6 +228,7 @@ def of_case(given, *overrides):
 
 
 WORK = {
+    **{f"petsc thin wall, {method}": partial(thin_wall, method) for method in ("sipg", "continuous")},
     **{
         f"{m} {name}": partial(linear_system, m, matrix)
         for m, each in MATRICES.items()

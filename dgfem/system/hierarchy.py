@@ -26,8 +26,6 @@ from hybridsolve.facade.backend import Backend
 from hybridsolve.facade.matrices import BlockMatrix, Pattern
 from hybridsolve.facade.solvers import CoarseSpace
 
-FEWEST_TURNING_VERTICES = 100
-
 
 class Hierarchy:
     """The levels are built when a solver first asks for them, and `conforming` is given up then.
@@ -71,7 +69,7 @@ class Hierarchy:
         They leave out all that is held, weakly or strongly. Then no penalty term reaches them, however large.
         """
         spaces, space, matrix, free = [], self._problem.space, self.conforming, self._free
-        backend, outline = free.backend, self.outline
+        backend, outline, walls = free.backend, self.outline, self.outline.walls
         if not space.continuous:
             space = outline.spaces[0]
             finer, free = free, FreeDirections(backend, space, outline.constraints[0])
@@ -84,25 +82,20 @@ class Hierarchy:
         for (higher, space), constraints in zip(pairwise(outline.spaces), outline.constraints[1:], strict=True):
             finer, free = free, FreeDirections(backend, space, constraints)
             prolongation = raise_degree(backend, space, higher)
-            if outline.across is not None and space.degree == 1 and space.node_count >= FEWEST_TURNING_VERTICES:
-                length = _typical_length(space.mesh)
-                prolongation = with_rotations(prolongation, finer, free, outline.across[_vertices(space)], length)
+            if walls and space.degree == 1:
+                prolongation = with_rotations(prolongation, finer, free, walls.across[_vertices(space)], walls.length)
                 matrix = restrained(prolongation.transposed() @ (matrix @ prolongation), prolongation, finer, free)
-                motions = turning_too(free_rigid_motions(free), free, length)
+                motions = turning_too(free_rigid_motions(free), free, walls.length)
             else:
                 prolongation = finer.constrain(prolongation, free)
                 matrix = free.constrain(prolongation.transposed() @ (matrix @ prolongation))
-            spaces.append(
-                CoarseSpace(
-                    prolongation, matrix, degree=_smoothing(self._problem, higher)
-                )
-            )
+            spaces.append(CoarseSpace(prolongation, matrix, degree=_smoothing(self._problem, higher)))
         if spaces:
             spaces[-1] = replace(
                 spaces[-1],
                 clusters=_clusters(backend, space, outline.clusters),
-                bends=outline.across is not None,
-                locks=outline.is_sheet,
+                bends=bool(walls),
+                locks=bool(walls and walls.is_sheet),
             )
         return spaces, free_rigid_motions(free) if motions is None else motions
 
@@ -132,11 +125,6 @@ def _clusters(backend: Backend, linear: Space, firsts: Array) -> Pattern | None:
         return None
     clusters = np.unique(labels[nodes], return_inverse=True)[1]
     return Pattern.from_entries(backend, clusters, nodes, (clusters.max() + 1, linear.node_count))
-
-
-def _typical_length(mesh: Mesh) -> float:
-    """Return about a quarter of a cell's size. Rotations times this are about as stiff as translations."""
-    return float(np.median(np.ptp(mesh.geometry[:: 1 + len(mesh.cells) // 100], axis=1).max(axis=1))) / 4
 
 
 def _smoothing(problem: Body, space: Space) -> int:

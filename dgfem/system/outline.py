@@ -7,16 +7,45 @@ import numpy as np
 from dgfem.fe.space import PieceSpace, Space
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.hinges import CONTRAST, parted_at_hinges
+from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.proportions import Skin, close_vertices
 from dgfem.system.constraints import NodeConstraints
 from dgfem.system.problem import Body
 
 SLENDER = 25.0
 """From this span over thickness on, a body's softest motions are bending."""
-BENDING_DIFFICULTY, SHEET_DIFFICULTY, HINGE_DIFFICULTY = 1.5, 2.0, 2.0
+FEWEST_TURNING_VERTICES = 100
 SHEET_STRETCH, SHEET_SHARE = 10.0, 0.25
 LARGEST_CLUSTER, LEAST_STRETCH, MOST_PATCH_UNKNOWNS, UNKNOWNS_PER_STRETCH = 16, 4.0, 400, 22.0
 """A patch costs as the cube of its unknowns, so a larger one needs thinner cells to pay."""
+BENDING_DIFFICULTY, SHEET_DIFFICULTY, HINGE_DIFFICULTY = 1.5, 2.0, 2.0
+
+
+@dataclass(frozen=True)
+class Walls:
+    """Of a slender body."""
+
+    across: Array
+    """The projector on the wall's normal at each vertex of a stretched cell, and elsewhere zero."""
+    length: float
+    """About a quarter of a cell's size. Rotations times this are about as stiff as translations."""
+    is_sheet: bool
+    """Whether they are so thin beside their cells that aggregates would lock."""
+
+    @classmethod
+    def of(cls, mesh: Mesh) -> "Walls | None":
+        if len(mesh.points) < FEWEST_TURNING_VERTICES or (skin := Skin(mesh)).slenderness() < SLENDER:
+            return None
+        is_stretched, is_thin = (
+            is_clustered(close_vertices(mesh, np.full(3, own))) for own in (LEAST_STRETCH, SHEET_STRETCH)
+        )
+        sizes = np.ptp(mesh.geometry[:: 1 + len(mesh.cells) // 100], axis=1).max(axis=1)
+        return cls(skin.across(is_stretched), float(np.median(sizes)) / 4, bool(is_thin.mean() > SHEET_SHARE))
+
+    def on(self, piece: PieceSpace) -> "Walls":
+        across = np.zeros((len(piece.mesh.points) + 1, *self.across.shape[1:]))  # the last takes the padding
+        across[piece.mesh.cells] = self.across[piece.whole.mesh.cells[piece.cells]]
+        return replace(self, across=across[:-1])
 
 
 @dataclass(frozen=True)
@@ -28,49 +57,43 @@ class Outline:
     parted_sides: Array
     clusters: Array
     """The first vertex of each one's cluster."""
-    across: Array | None = None
-    """If the body is slender, the projector on its wall's normal at each vertex of a cluster, and elsewhere zero."""
-    is_sheet: bool = False
-    """Whether it is so thin beside its cells that aggregates would lock."""
+    walls: Walls | None
 
     @classmethod
     def of(cls, problem: Body) -> "Outline":
-        space, materials, parted_sides = problem.space, problem.materials, np.empty(0, np.int64)
-        continuous, mesh = space if space.continuous else space.continuous_space, space.mesh
-        is_whole = not isinstance(space, PieceSpace)  # ranks must number their pieces alike
-        if (
-            is_whole
-            and not (space.continuous or mesh.nesting)
-            and materials.moduli.max() > CONTRAST * materials.moduli.min()
-        ):
-            held = np.concatenate([np.empty(0, np.int64), *(own.vertices for own in problem.supports.dirichlet)])
-            if parted := parted_at_hinges(mesh, materials.moduli[materials.index], held):
-                continuous, (mesh, parted_sides) = replace(continuous, mesh=parted[0]), parted
-        spaces, conditions = [continuous], problem.supports.dirichlet
+        space, conditions = problem.space, problem.supports.dirichlet
+        continuous, parted_sides = _parted(problem)
+        spaces, mesh = [continuous], continuous.mesh
         while spaces[-1].degree > 1:
             spaces.append(replace(continuous, degree=spaces[-1].degree // 2))
         constraints = [NodeConstraints(own, conditions) if conditions and own is not space else None for own in spaces]
-        if not is_whole:
-            return cls(spaces, constraints, parted_sides, np.arange(len(mesh.points)))
         # A vertex shares its edges' and faces' nodes with others, and so has about twice its share in a patch.
         unknowns = 2 * continuous.node_count / len(mesh.points) * space.components * np.arange(LARGEST_CLUSTER + 1)
         stretches = (unknowns[unknowns <= MOST_PATCH_UNKNOWNS] / UNKNOWNS_PER_STRETCH).clip(min=LEAST_STRETCH)
-        outline = cls(spaces, constraints, parted_sides, close_vertices(mesh, stretches))
-        if space.scalar or (skin := Skin(mesh)).slenderness() < SLENDER:
-            return outline
-        across = skin.across(is_clustered(outline.clusters))
-        is_sheet = is_clustered(close_vertices(mesh, np.full(3, SHEET_STRETCH))).mean() > SHEET_SHARE
-        return replace(outline, across=across, is_sheet=bool(is_sheet))
+        walls = None if space.scalar else Walls.of(space.whole.mesh if isinstance(space, PieceSpace) else mesh)
+        if walls and isinstance(space, PieceSpace):
+            walls = walls.on(space)
+        return cls(spaces, constraints, parted_sides, close_vertices(mesh, stretches), walls)
 
     @property
     def difficulty(self) -> float:
         """How many times dearer than on a compact body of even cells a solve will be."""
-        bending = 1.0 if self.across is None else SHEET_DIFFICULTY if self.is_sheet else BENDING_DIFFICULTY
-        return (
-            bending
-            * (HINGE_DIFFICULTY if self.parted_sides.size else 1.0)
-            * float(1 + is_clustered(self.clusters).mean())
-        )
+        bending = (SHEET_DIFFICULTY if self.walls.is_sheet else BENDING_DIFFICULTY) if self.walls else 1.0
+        hinges = HINGE_DIFFICULTY if self.parted_sides.size else 1.0
+        return bending * hinges * float(1 + is_clustered(self.clusters).mean())
+
+
+def _parted(problem: Body) -> tuple[Space, Array]:
+    """Return the continuous space of the problem's degree, and the sides at which it may jump."""
+    space, moduli, nowhere = problem.space, problem.materials.moduli, np.empty(0, np.int64)
+    if space.continuous:
+        return space, nowhere
+    # Ranks must number their pieces alike, and an adapted mesh numbers its nodes by their ancestors.
+    if moduli.max() > CONTRAST * moduli.min() and not (isinstance(space, PieceSpace) or space.mesh.nesting):
+        held = np.concatenate([nowhere, *(own.vertices for own in problem.supports.dirichlet)])
+        if parted := parted_at_hinges(space.mesh, moduli[problem.materials.index], held):
+            return replace(space.continuous_space, mesh=parted[0]), parted[1]
+    return space.continuous_space, nowhere
 
 
 def is_clustered(firsts: Array) -> Array:

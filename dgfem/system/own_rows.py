@@ -17,7 +17,7 @@ from dgfem.system.system import System
 from hybridsolve.facade.backend import CpuBackend
 from hybridsolve.facade.distributed import Communicator, Level
 from hybridsolve.facade.matrices import BlockMatrix
-from hybridsolve.facade.solvers import EPSILON
+from hybridsolve.facade.solvers import EPSILON, bending_cycle
 
 
 class _Numbering:
@@ -26,8 +26,9 @@ class _Numbering:
     A node's *home* is its slot in the first of its cells on the lowest rank. All ranks that need the node agree on it.
     """
 
-    def __init__(self, space: Space, piece: Piece, owners: Array, comm: Communicator) -> None:
-        self.space, width = space, space.nodes_per_cell
+    def __init__(self, space: Space, piece: Piece, owners: Array, comm: Communicator, order: int) -> None:
+        """A node has `order` unknowns."""
+        self.space, self._order, width = space, order, space.nodes_per_cell
         nodes = space.cell_nodes
         last_first = np.argsort(owners, kind="stable")[::-1]
         slots = np.empty(space.node_count + 1, np.int64)
@@ -41,11 +42,11 @@ class _Numbering:
 
     def own(self, values: Array) -> Array:
         """Return the own rows of an (unknown, ...) array."""
-        return values[self.is_own.repeat(self.space.components)]
+        return values[self.is_own.repeat(self._order)]
 
     def rows(self, matrix: BlockMatrix, columns: "_Numbering") -> Any:
         """Return the own rows, with the columns' numbers among all ranks."""
-        width, count = matrix.block[0] // self.space.components, columns.starts[-1] * self.space.components
+        width, count = matrix.block[0] // self._order, columns.starts[-1] * columns._order
         return matrix.some_rows(self.is_own[::width], columns.numbers[::width] // width, count)
 
 
@@ -59,7 +60,7 @@ class OwnRows:
         self._owners = owners[self._piece.cells]
         self._system = system = System.assemble(CpuBackend(), problem.on(self._piece), stored=True)
         self.form, self._reactions, self._free = system.form, system.reactions, system.free
-        self._nodes = nodes = self._numbering(system.problem.space)
+        self._nodes = nodes = self._numbering(system.problem.space, problem.space.components)
         self._row_sums = nodes.own(system.matrix.row_sums)
         self.loads = {name: nodes.own(load) for name, load in system.loads.items()}
         self.start = None if (start := system.start()) is None else nodes.own(start)
@@ -74,16 +75,18 @@ class OwnRows:
         groups = structure.row_groups
         if groups is not None:
             groups = np.r_[0, np.cumsum(np.diff(groups)[self._owners == self._comm.rank])]
+        cycle = bending_cycle if spaces and spaces[-1].bends else None
         del self._system, system, structure, spaces
         while prolongations:
             finer = nodes
             nodes = self._numbering(
-                replace(finer.space, degree=1) if finer.space.continuous else finer.space.continuous_space
+                replace(finer.space, degree=1) if finer.space.continuous else finer.space.continuous_space,
+                prolongations[0].block[1],
             )
             yield Level(finer.rows(matrices.pop(0), finer), finer.rows(prolongations.pop(0), nodes), row_groups=groups)
             groups = None
         modes = self._about_one_point(nodes.own(modes), nodes.space)
-        yield Level(nodes.rows(matrices.pop(), nodes), near_null=modes, row_groups=groups)
+        yield Level(nodes.rows(matrices.pop(), nodes), near_null=modes, row_groups=groups, cycle=cycle)
 
     def project(self, x: Array) -> Array:
         """Remove the held directions."""
@@ -110,8 +113,8 @@ class OwnRows:
         """Bound what rounding the matrix does to x^T K x."""
         return EPSILON * float(self._comm.allgather(self._row_sums @ x**2).sum())
 
-    def _numbering(self, space: Space) -> _Numbering:
-        return _Numbering(space, self._piece, self._owners, self._comm)
+    def _numbering(self, space: Space, order: int) -> _Numbering:
+        return _Numbering(space, self._piece, self._owners, self._comm, order)
 
     def _about_one_point(self, modes: Array, space: Space) -> Array:
         """Each piece's rotations are about its own first node; move that to the whole mesh's first point."""

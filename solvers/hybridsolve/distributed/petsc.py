@@ -14,6 +14,7 @@ from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import noise, norm
 from hybridsolve.distributed.communicator import Communicator
 from hybridsolve.distributed.petsc_indices import beyond_indices
+from hybridsolve.distributed.redundant import MakeCycle, RedundantCycle
 from hybridsolve.distributed.rows import RowPartition
 from hybridsolve.errors import SettingsError, SolveError, Stop
 from hybridsolve.krylov.monitor import PROBE_REDUCTION, Monitor, Progress
@@ -69,6 +70,8 @@ class Level:
     prolongation: Any = None
     near_null: Array | None = None
     row_groups: Array | None = None
+    cycle: MakeCycle | None = None
+    """Takes the place of GAMG on the last level, if that fits on every rank."""
 
 
 def _group_diagonal(rows: Any, offsets: Array, first: int) -> Any:
@@ -123,6 +126,7 @@ class PetscSolver:
         self._operators: list[Any] = []
         self._prolongations: list[Any] = []
         self._diagonal: Any = None
+        self._redundant: RedundantCycle | None = None
         self._group_orders: Array = None
         for level in levels:
             self._add(level)
@@ -180,6 +184,8 @@ class PetscSolver:
         rows, (block, _), petsc, mpi_comm = level.matrix, level.matrix.blocksize, self._petsc, self._comm.mpi_comm
         sizes = (rows.shape[0], rows.shape[1]), (rows.shape[0], rows.shape[1])
         aggregates = self._cycles and level.prolongation is None
+        if aggregates and level.cycle and RedundantCycle.fits(self._comm, rows):
+            self._redundant = RedundantCycle(self._comm, rows, level.near_null, self._symmetric, level.cycle)
         if aggregates:  # aggregation takes no block format
             handle = self._plain(rows, sizes, block)
             if level.near_null is not None:
@@ -260,9 +266,12 @@ class PetscSolver:
                     smoother.getPC().setType("vpbjacobi" if grouped else "pbjacobi")
             last = cycle.getMGCoarseSolve().getPC()
         last.setType("vpbjacobi" if diagonal and levels == 1 else ONE_LEVEL.get(self.settings.preconditioner, "gamg"))
+        if self._redundant and symmetric == self._symmetric:
+            last.setType("python")
+            last.setPythonContext(self._redundant)
         options, prefix = petsc.Options(), last.getOptionsPrefix() or ""
         for name, value in [*((prefix + name, value) for name, value in AGGREGATION_OPTIONS.items()), FRUGAL_PRODUCTS]:
-            if name not in options:
+            if name not in options and last.getType() != "python":
                 options[name] = value
         last.setFromOptions()
         krylov.setFromOptions()
@@ -304,6 +313,7 @@ class PetscOnWhole:
         prolongations: Sequence[BlockMatrix],
         near_null: Array | None,
         row_groups: Array | None,
+        cycle: MakeCycle | None,
         settings: Settings,
         symmetric: bool,
         progress: Progress | None,
@@ -315,7 +325,7 @@ class PetscOnWhole:
         ]
         modes = None if near_null is None else near_null.reshape(len(near_null), -1)[splits[-1].own]
         levels = (
-            Level(split.rows(matrix), prolongation and split.rows(prolongation), modes, split.groups)
+            Level(split.rows(matrix), prolongation and split.rows(prolongation), modes, split.groups, cycle)
             for split, matrix, prolongation in zip(splits, matrices, [*prolongations, None], strict=True)
         )
         self._matrix = matrices[0]

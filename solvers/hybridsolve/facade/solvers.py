@@ -8,7 +8,7 @@ from hybridsolve.direct.sparsity import draw_sparsity
 from hybridsolve.krylov.monitor import EPSILON, allowed_error
 from hybridsolve.krylov.refinement import NO_DIGIT, Forces
 from hybridsolve.preconditioners.jacobi import inverted_blocks
-from hybridsolve.preconditioners.multigrid import CoarseSpace
+from hybridsolve.preconditioners.multigrid import CoarseSpace, bending_cycle
 from hybridsolve.preconditioners.precision import survives_rounding
 from hybridsolve.solution import FactorPlan, Solution, worst
 from hybridsolve.solving.structure import Structure, check_settings
@@ -24,6 +24,7 @@ __all__ = [
     "Solution",
     "Structure",
     "allowed_error",
+    "bending_cycle",
     "check_settings",
     "draw_sparsity",
     "factored_shape",

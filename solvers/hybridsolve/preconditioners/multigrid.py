@@ -1,7 +1,7 @@
 """The multigrid cycle over the caller's coarse spaces, if any, and then over smoothed aggregates."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -133,7 +133,9 @@ def multigrid(
     the hierarchy ends there. `groups` are those of the rows of `matrix`, and `stiff_rows` those that need a `Focus`.
     With `single`, the levels for which that is safe work in single precision.
     """
-    builder = _Builder(definite, single, near_null, factor, spaces[-1] if spaces else None)
+    builder = _Builder(definite, near_null, single, factor)
+    if spaces:
+        builder = replace(builder, clusters=spaces[-1].clusters, bends=spaces[-1].bends)
     cycle = builder.over_spaces(matrix, spaces, groups, stiff_rows)
     if single and isinstance(cycle, Level):
         probed = cycle.coarser if isinstance(cycle.coarser, Level) else cycle
@@ -144,20 +146,25 @@ def multigrid(
     return cycle
 
 
+def bending_cycle(matrix: BlockMatrix, definite: bool, near_null: Array) -> Operator:
+    """Return the cycle of the matrix of a space that `bends`."""
+    return _Builder(definite, near_null, bends=True).over_spaces(matrix, (), None, None)
+
+
 @dataclass(frozen=True)
 class _Builder:
     definite: bool
-    single: bool
     near_null: Array | None
-    factor: Callable[[BlockMatrix, bool], Operator | None]
-    last: CoarseSpace | None
+    single: bool = False
+    factor: Callable[[BlockMatrix, bool], Operator | None] = lambda matrix, locks: None
+    clusters: Pattern | None = None
+    bends: bool = False
 
     def over_spaces(
         self, matrix: BlockMatrix, spaces: Sequence[CoarseSpace], groups: RowGroups | None, stiff_rows: Array | None
     ) -> Operator:
         if not spaces:
-            clusters = self.last.clusters if self.last else None
-            return self._over_aggregates(matrix, _by_node(matrix, self.near_null), groups, stiff_rows, clusters)
+            return self._over_aggregates(matrix, _by_node(matrix, self.near_null), groups, stiff_rows, self.clusters)
         space, key = spaces[0], (self.definite, self.single)
         level = Level(self._smoother(matrix, space, groups), self.definite, stiff_rows)
         coarse, stiff_rows = level.connect(matrix, space), coarse_rows(stiff_rows, matrix.block[0], space.prolongation)
@@ -200,7 +207,7 @@ class _Builder:
             prolongation, near_null = aggregation.smoothed_prolongation(smoother, aggregates, near_null)
             coarse = level.connect(matrix, CoarseSpace(prolongation))
             level.coarser = self._over_aggregates(coarse, near_null)
-            level.visits_twice = bool(self.last and self.last.bends and isinstance(level.coarser, Level))
+            level.visits_twice = self.bends and isinstance(level.coarser, Level)
         return level
 
 

@@ -11,7 +11,7 @@ from hybridsolve.preconditioners.aggregation import galerkin_product
 from hybridsolve.preconditioners.ainv import ApproximateInverse
 from hybridsolve.preconditioners.ilut import IncompleteLU
 from hybridsolve.preconditioners.jacobi import Identity, Jacobi, block_jacobi
-from hybridsolve.preconditioners.multigrid import CoarseSpace, multigrid
+from hybridsolve.preconditioners.multigrid import CoarseSpace, bending_cycle, multigrid
 from hybridsolve.preconditioners.releasing import Releasing
 from hybridsolve.settings import Settings
 from hybridsolve.solving.structure import Structure
@@ -82,5 +82,12 @@ def petsc_solver(
         given = None if isinstance(matrix, Condensed) else space.matrix  # that is the coarse matrix of its base
         matrices.append(given or _galerkin(matrices[-1], space))
     return PetscOnWhole(
-        matrices, prolongations, near_null, structure.row_groups, settings, structure.symmetric, progress
+        matrices,
+        prolongations,
+        near_null,
+        structure.row_groups,
+        bending_cycle if spaces and spaces[-1].bends else None,
+        settings,
+        structure.symmetric,
+        progress,
     )
