@@ -17,8 +17,18 @@ from targets import Row
 
 from hybridsolve.backend.choice import missing_gpu
 
-GPU_PARTS = ("waiting_gpu", "gpu", "eigen_gpu", "limits_gpu")
-CPU_PARTS = ("calculix", "cpu", "eigen_cpu", "waiting", "text_meshes", "ties", "error_estimates", "accuracy")
+GPU_PARTS = ("waiting_gpu", "gpu", "eigen_gpu", "limits_gpu", "hypre", "matrix_free_gpu")
+CPU_PARTS = (
+    "calculix",
+    "cpu",
+    "eigen_cpu",
+    "waiting",
+    "text_meshes",
+    "ties",
+    "error_estimates",
+    "accuracy",
+    "iterations",
+)
 ROWS = Path(__file__).with_name("table.json")
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "speed.png"
 

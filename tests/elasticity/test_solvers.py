@@ -1,10 +1,14 @@
 """The solvers on elasticity: iteration counts that ignore size and penalty, and answers that match a direct solve."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pytest
 
 from dgfem.io.meshes.reading import read_mesh
+from dgfem.system.outline import Outline
 from hybridsolve.auto.costs import Costs
 from hybridsolve.direct.multifrontal.analysis import Analysis
 from models import MESHES, MIXED_CELLS, box, cantilever, difference, run, run_on, unit_box
@@ -125,11 +129,17 @@ def test_auto_iterates_if_no_factor_fits(monkeypatch):
     assert "no room" in report.why
 
 
+def without_help(outline_of, problem):
+    """Return the outline of a body as if it were compact, and its cells even."""
+    return replace(outline_of(problem), walls=None, clusters=np.arange(len(problem.space.mesh.points)))
+
+
 def test_auto_turns_to_a_factorisation_when_iterations_stall(device, monkeypatch):
     monkeypatch.setattr(Costs, "guess", lambda *_: math.inf)
     plate = cantilever(
         "hexahedron", 1, mesh={"shape": "box", "size": [1, 1, 0.005], "cells": [8, 8, 1], "cell": "tetra"}
     )
+    monkeypatch.setattr(Outline, "of", partial(without_help, Outline.of))
     result = run(plate, device, "discretization.degree=2")
     assert (result.solver.method, result.solver.why) == ("cholesky", "cg with multilevel stalled")
     assert result.load_cases["default"].reactions["left"][2] == pytest.approx(0.005, rel=1e-4)

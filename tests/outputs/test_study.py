@@ -66,7 +66,10 @@ def _no_plots(monkeypatch):
 @pytest.mark.parametrize("dirichlet", ["weak", "strong"])
 def test_a_sweep_shares_its_work_and_equals_separate_runs(monkeypatch, device, dirichlet):
     common = "solver.method=cg", "mesh.cells=[24, 12]", f"discretization.dirichlet={dirichlet}"
-    assemblies, coarsenings = spy(monkeypatch, WeakForm, "cell_terms"), spy(monkeypatch, aggregation, "aggregate")
+    assemblies, coarsenings = (
+        spy(monkeypatch, WeakForm, "cell_terms"),
+        spy(monkeypatch, aggregation, "start_aggregating"),
+    )
     options = (
         "--vary",
         "discretization.penalty=1,100,1e3,1e5",

@@ -67,8 +67,17 @@ __device__ void add_updates(Thread t, const int* members, int pieces, const long
             const Column source = child.update_column(j / TILE);
             const Column target = shift ? front.update_column(column / TILE) : front.panel_column(column / TILE);
             double* memory = shift ? work : panels;
-            for (int i = max(first, j); i < last; ++i)
-                memory[target(places[i] - shift, column % TILE)] += work[source(i, t.lane)];
+            for (int begin = max(first, j); begin < last; begin += 4) {  // the loads come first, and so overlap
+                double *entries[4], sums[4];
+#pragma unroll
+                for (int m = 0; m < 4; ++m) {
+                    const int i = min(begin + m, last - 1);
+                    entries[m] = memory + target(places[i] - shift, column % TILE);
+                    sums[m] = *entries[m] + work[source(i, t.lane)];
+                }
+#pragma unroll
+                for (int m = 0; m < 4; ++m) *entries[m] = sums[m];
+            }
         }
     }
 }

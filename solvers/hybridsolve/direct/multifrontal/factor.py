@@ -116,9 +116,10 @@ class Multifrontal:
         tile, targets, rows = (0, batch.border_tiles, batch.border_tiles)
         if last_target:
             tile, targets, rows = last, last_target - last, batch.height(last)
+        pieces = (targets + targets % 2) * (rows + rows % 2)
         for panels, mirror, own_work in zip(self._panels, self._panels[::-1], work, strict=True):
             arguments = self._schedule.fronts, first, last, last_target, panels, mirror, own_work, self._pivots
-            batch.launch(subtract_columns, tile, targets * rows, targets * rows * (last - first), *arguments)
+            batch.launch(subtract_columns, tile, pieces, targets * rows * (last - first), *arguments)
 
     def _factor_pivots(self, batch: Batch, work: list[Array]) -> None:
         fronts, pivots = self._schedule.fronts, self._pivots

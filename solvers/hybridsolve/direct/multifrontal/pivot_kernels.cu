@@ -52,6 +52,28 @@ __device__ inline void invert(Thread t, Block rest, int width, Direction directi
     }
 }
 
+// Without pivoting, a lane keeps its columns of the tile and of the inverse in registers. Each step moves their rows
+// up by one, so that the pivot's is always the first.
+__device__ inline void factor_in_order(Thread t, Block a, int width, double floor, Block factor, Block inverse,
+                                       double* pivots) {
+    double column[TILE], rest[TILE];
+#pragma unroll
+    for (int i = 0; i < TILE; ++i) column[i] = a(i, t.lane), rest[i] = i == t.lane;
+#pragma unroll 1
+    for (int step = 0; step < width; ++step) {
+        if (t.lane == step && !(fabs(column[0]) >= floor)) column[0] = fmax(floor, SUBSTITUTE);
+        const double pivot = __shfl_sync(~0u, column[0], step), scale = rsqrt(fabs(pivot)), sign = copysign(1.0, pivot);
+        const double across = t.lane >= step ? column[0] * scale : 0.0, solved = rest[0] * sign * scale;
+        if (t.lane == 0) pivots[step] = pivot;
+        if (t.lane < width) factor(t.lane, step) = across, inverse(step, t.lane) = solved;
+#pragma unroll
+        for (int i = 1; i < TILE; ++i) {
+            const double line = __shfl_sync(~0u, across, step + i);
+            column[i - 1] = column[i] - line * (sign * across), rest[i - 1] = rest[i] - line * solved;
+        }
+    }
+}
+
 __device__ void factor_diagonal(Thread t, const int* members, const long long* fronts, int tile, int kind, double floor,
                                 double* lower, double* upper, double* lower_work, double* upper_work, double* pivots) {
     __shared__ double memory[WARPS][TILE * (TILE + 1)];
@@ -66,6 +88,8 @@ __device__ void factor_diagonal(Thread t, const int* members, const long long* f
         a(i, lane) = i >= width || lane >= width ? 0.0 : i >= lane ? below(i, lane) : above(lane, i);
     t.sync();
 
+    if (kind == DEFINITE) return factor_in_order(t, a, width, floor, right_factor, below, pivots + front.first + TILE * tile);
+
     unsigned live_rows = ~0u >> (TILE - width), live_columns = live_rows;
     Direction left{}, right{}, own_left{}, own_right{};
     bool paired = false;
@@ -75,15 +99,11 @@ __device__ void factor_diagonal(Thread t, const int* members, const long long* f
             left = right = {left.first, left.second, -left.sine, left.cosine};
             paired = false;
         } else {
-            int p = step, q = step;
-            if (kind != DEFINITE) {
-                int row = __ffs(live_rows) - 1;
-                double size = 0;
-                for (int i = 0; i < width; ++i)
-                    if ((live_rows >> i & 1) && fabs(a(i, lane)) > size) size = fabs(a(i, lane)), row = i;
-                q = largest_lane(t, live, size);
-                p = __shfl_sync(~0u, row, q);
-            }
+            int row = __ffs(live_rows) - 1;
+            double size = 0;
+            for (int i = 0; i < width; ++i)
+                if ((live_rows >> i & 1) && fabs(a(i, lane)) > size) size = fabs(a(i, lane)), row = i;
+            int q = largest_lane(t, live, size), p = __shfl_sync(~0u, row, q);
             if (kind == SYMMETRIC) {
                 const int r = largest_lane(t, live, fabs(a(lane, lane)));
                 if (!(fabs(a(p, q)) > fmax(floor, fabs(a(r, r)) / DIAGONAL_SHARE))) p = q = r;

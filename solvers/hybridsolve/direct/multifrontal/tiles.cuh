@@ -82,6 +82,36 @@ struct Product {
         return *this;
     }
 
+    // The same for whole tiles of left times right transposed, from 16-byte boundaries. The order of k is free, so a
+    // lane reads two neighbours at once.
+    __device__ void add_tiles(const double* left, const double* right) {
+        const int place = lane / 4 * TILE + 2 * (lane % 4);
+#pragma unroll 2
+        for (int start = place; start < place + TILE; start += 8) {
+            double2 a[4], b[ACROSS];
+#pragma unroll
+            for (int i = 0; i < 4; ++i) a[i] = *reinterpret_cast<const double2*>(left + 8 * i * TILE + start);
+#pragma unroll
+            for (int j = 0; j < ACROSS; ++j) b[j] = *reinterpret_cast<const double2*>(right + 8 * j * TILE + start);
+#pragma unroll
+            for (int i = 0; i < 4; i += 2)
+#pragma unroll
+                for (int j = 0; j < ACROSS; ++j) {
+#if __CUDA_ARCH__ >= 900
+                    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9},"
+                        " {%0, %1, %2, %3};"
+                        : "+d"(sums[i][j][0]), "+d"(sums[i][j][1]), "+d"(sums[i + 1][j][0]), "+d"(sums[i + 1][j][1])
+                        : "d"(a[i].x), "d"(a[i + 1].x), "d"(a[i].y), "d"(a[i + 1].y), "d"(b[j].x), "d"(b[j].y));
+#else
+                    for (int m = i; m < i + 2; ++m) {
+                        multiply_fragments(sums[m][j], a[m].x, b[j].x, lane);
+                        multiply_fragments(sums[m][j], a[m].y, b[j].y, lane);
+                    }
+#endif
+                }
+        }
+    }
+
     // Sets out(i, j) to base(i, j) + scale * sum. All is read before any is written, so `out` may be an operand.
     template <class Out, class Base>
     __device__ void write(Out out, double scale, Base base) {

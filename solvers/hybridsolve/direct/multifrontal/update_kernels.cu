@@ -1,3 +1,5 @@
+#define RESIDENT_BLOCKS 3
+
 __device__ void divide_rows(Thread t, const int* members, int pieces, const long long* fronts, int tile, double* panels,
                             double* mirror, double* mirror_work, const double* pivots) {
     __shared__ double memory[WARPS][TILE * (TILE + 4)];
@@ -26,10 +28,13 @@ __device__ void subtract_columns(Thread t, const int* members, int pieces, const
     const int shift = last_target ? 0 : front.pivots, first_target = last_target ? last_source : 0;
     const int height = front.height - shift, sources = min(last_source, tile_count(front.pivots));
     const int targets = (last_target ? min(last_target, tile_count(front.pivots)) : tile_count(height)) - first_target;
-    const int units = targets * (tile_count(height) - first_target);
+    // Four neighbouring warps take two by two tiles, and so share their operands in the cache.
+    const int across = (targets + 1) / 2, units = 4 * across * ((tile_count(height) - first_target + 1) / 2);
     for (int unit = t.item % pieces; unit < units; unit += pieces) {
-        const int target = first_target + unit % targets, top = TILE * (target + unit / targets);
-        if (top >= height) continue;
+        const int left = unit / 4 % across, target = first_target + 2 * left + unit % 2;
+        const int top = TILE * (first_target + 2 * (left + unit / 4 / across) + unit / 2 % 2);
+        if (top >= height || top < TILE * target || target >= first_target + targets) continue;
+        const bool is_whole = top + TILE <= height && TILE * (target + 1) <= (last_target ? front.pivots : height);
         const Column out = last_target ? front.panel_column(target) : front.update_column(target);
         Product<4> product(t, min(TILE, height - top), out.width);
         for (int source = first_source; source < sources; ++source) {
@@ -37,8 +42,11 @@ __device__ void subtract_columns(Thread t, const int* members, int pieces, const
             const Block right = rows_of(mirror, column, shift + TILE * target);
             const unsigned negative =
                 __ballot_sync(~0u, t.lane < column.width && pivots[front.first + TILE * source + t.lane] < 0);
-            product.add(column.width, rows_of(panels, column, shift + top),
-                        [&](int k, int j) { return (negative >> k & 1 ? -1.0 : 1.0) * right(j, k); });
+            const Block rows = rows_of(panels, column, shift + top);
+            if (is_whole && column.width == TILE && !negative && !(((size_t)rows.corner | (size_t)right.corner) % 16))
+                product.add_tiles(rows.corner, right.corner);
+            else
+                product.add(column.width, rows, [&](int k, int j) { return negative >> k & 1 ? -right(j, k) : right(j, k); });
         }
         product.subtract_from(rows_of(last_target ? panels : work, out, top));
     }
