@@ -51,7 +51,8 @@ def ours(given, load, points):
         return result
 
     lap()
-    lap(analyze(matrix.pattern, matrix.block[0], "auto", structure.coordinates).schedule)
+    analysis = analyze(matrix.pattern, matrix.block[0], "auto", structure.coordinates)
+    lap((analysis.schedule, analysis.plan(1)))
     solver = lap(AutoSolver(matrix, Settings(method="cholesky"), structure))
     return lap(solver.solve(load)), np.diff(laps)
 

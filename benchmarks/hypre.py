@@ -21,7 +21,9 @@ CUBE = {
 }
 TARGETS = {"bracket": 5, "refined bracket": 5, "housing": 5, "cube": 2}
 CONTINUOUS = ["discretization.method=continuous"]
-TOLERANCES = [10 ** (-half / 2) for half in range(10, 25)]
+TOLERANCES = [10 ** (-half / 2) for half in range(13, 21)]
+FLOOR_SLACK = 2
+"""Where rounding keeps hypre from dgfem's error, it need only come this near to its own least."""
 
 
 def compare(name):
@@ -43,7 +45,8 @@ def compare(name):
     trials = {label: peer.solve(load, options) for label, options in hypre_peer.OPTIONS.items()}
     label = min(trials, key=lambda own: (trials[own][1]["residual"] > 1e-8, seconds(trials[own])))
     options = hypre_peer.OPTIONS[label]
-    rtol = next((own for own in TOLERANCES if error(peer.solve(load, options, own)[0]) <= error(solution.x)), 1e-8)
+    errors = {own: error(peer.solve(load, options, own)[0]) for own in TOLERANCES}
+    rtol = next(own for own in TOLERANCES if errors[own] <= max(error(solution.x), FLOOR_SLACK * min(errors.values())))
     run = median_run([peer.solve(load, options, rtol) for _ in range(REPEATS)], seconds)
     total, theirs = ours["setup"] + ours["solve"], run[1]
     print(f"{name}: {system.matrix.shape[0]:,} unknowns; {seconds(run) / total:.1f}x")

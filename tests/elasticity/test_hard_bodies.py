@@ -19,7 +19,7 @@ from hybridsolve.backend.base import download
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.preconditioners import patches, precision
-from models import box, cantilever, difference, dimension_of, moved, problem_on, rotation, run_on, with_middles
+from models import box, cantilever, difference, dimension_of, moved, problem_on, rotation, run, run_on, with_middles
 
 
 def plate(cell="tetra", span=50, count=10):
@@ -166,3 +166,10 @@ def test_single_precision_is_used_only_where_it_is_safe(device, monkeypatch, sca
     matrix = scale * gallery.poisson(*shape)
     solution = solve(matrix, np.ones(matrix.shape[0]), Settings(method="cg", rtol=1e-3), device=device)
     assert solution.settings.precision == used
+
+
+def test_the_thin_panel_sags_as_a_beam(device):
+    result = run("thin_panel", device)
+    sag = 1.5 * 7.85e-9 * 9810 * 400**4 / (210000 * 4**2)
+    assert result.load_cases["default"].probes["tip"].displacement[2] == pytest.approx(-sag, rel=2e-3)
+    assert result.solver.iterations < 40

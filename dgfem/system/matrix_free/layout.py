@@ -1,6 +1,8 @@
 """The arrays from which `apply_cells` works: a few numbers for each cell and facet, and the tables of their rules."""
 
 from dataclasses import replace
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,27 @@ import numpy as np
 from dgfem.fe.batches import Batch, Side
 from dgfem.fe.pointwise import Point
 from dgfem.fe.rules import Rule, rule_in_cell, rule_on_facets
+from dgfem.fe.running import map_rows
 from dgfem.fe.space import Space
+from dgfem.fe.symbols import larger
 from dgfem.fe.terms import on_device, reduce_points
 from dgfem.mesh.cell_types import PYRAMID, Array
 from dgfem.physics.interior_penalty import flux_weights, penalty_factors
 from dgfem.physics.materials import Medium
 from dgfem.physics.weak_form import WeakForm
-from dgfem.system.matrix_free.kernels import CELL_FIELDS, FACET_FIELDS, FACTORS, JETS, MAP_NODES, VOLUME_TABLE
-from hybridsolve.facade.backend import Backend
+from dgfem.system.matrix_free.kernels import (
+    CELL_FIELDS,
+    FACET_FIELDS,
+    FACTORS,
+    FIRST_NODE,
+    JETS,
+    MAP_NODES,
+    MATERIAL,
+    NODES,
+    VOLUME_TABLE,
+)
+from dgfem.system.matrix_free.layout_kernels import list_facets
+from hybridsolve.facade.backend import Backend, download
 from hybridsolve.facade.lanes import LANE_BYTES
 from hybridsolve.facade.matrices import Pattern, gathered
 
@@ -23,7 +38,7 @@ AFFINE = 1e-11
 """A cell whose inverse Jacobian varies by a smaller share keeps that matrix, and needs fewer points on its facets."""
 WIDEST_RANGE = 1e22
 """Of the moduli and the cells' volumes, for sums in single precision."""
-ALIGNMENT = 8
+ALIGNMENT, LOAD_BYTES = 8, 16
 CORNERS_BY_TURNS = {2: 2, 6: 3, 8: 4}
 
 
@@ -44,7 +59,7 @@ class Tables:
 
     def arrays(self, backend: Backend, precision: type) -> tuple[Array, Array]:
         """Return the kernel's `tables` and `values`."""
-        lanes = LANE_BYTES // np.dtype(precision).itemsize if backend.name == "cpu" else 0
+        arranged = partial(_for_cpu if backend.name == "cpu" else _for_gpu, np.dtype(precision).itemsize)
         records, values, end = [], [], 0
         for rule, degree in self._firsts:
             (count, points), bases = (
@@ -56,7 +71,7 @@ class Tables:
             if rule.normals is not None:
                 normals[:, : rule.normals.shape[1]] = rule.normals
             fields = [np.full(count, points)]
-            for part in (*(_arranged(*basis, lanes) for basis in bases), weights, normals):
+            for part in (*(arranged(_jets(*basis)) for basis in bases), weights, normals):
                 fields.append(end + part.shape[1] * np.arange(count))
                 values.append(part.ravel())
                 end += part.size
@@ -64,88 +79,114 @@ class Tables:
         return backend.upload(np.concatenate(records), np.int32), backend.upload(np.concatenate(values), precision)
 
 
-def _arranged(basis: Array, nodes: int, lanes: int) -> Array:
-    """The CPU reads (points at once, node, jet, lane), and a last point fills the spare lanes. The GPU has none."""
-    count, points, given, _ = basis.shape
-    jets = np.zeros((count, points, nodes, JETS))
-    jets[..., :given] = basis[..., :nodes].mT
-    if not lanes:
-        return np.c_[jets.swapaxes(1, 2).reshape(count, -1), jets.reshape(count, -1)]
+def _jets(basis: Array, nodes: int) -> Array:
+    """Return (table, point, node, jet)."""
+    jets = np.zeros((*basis.shape[:2], nodes, JETS))
+    jets[..., : basis.shape[2]] = basis[..., :nodes].mT
+    return jets
+
+
+def _for_cpu(size: int, jets: Array) -> Array:
+    """A table is (points at once, node, jet, lane), and its last point fills the spare lanes."""
+    (count, points, nodes, _), lanes = jets.shape, LANE_BYTES // size
     jets = jets[:, np.arange(-(-points // lanes) * lanes).clip(max=points - 1)]
     return np.moveaxis(jets.reshape(count, -1, lanes, nodes, JETS), 2, -1).reshape(count, -1)
+
+
+def _for_gpu(size: int, jets: Array) -> Array:
+    """A table is (node, part, point) and then (point, part, node), where a part is what a lane loads of a jet."""
+    parts = jets.reshape(*jets.shape[:3], -1, LOAD_BYTES // size)
+    return np.hstack([parts.transpose(axes).reshape(len(jets), -1) for axes in ((0, 2, 3, 1, 4), (0, 1, 3, 2, 4))])
 
 
 class Layout:
     """`kernels.py` names the fields of `cells`, `facets`, `factors` and `tables`. A facet is listed from each side."""
 
-    def __init__(self, form: WeakForm, medium: Medium, facets: list[Batch]) -> None:
+    def __init__(self, form: WeakForm, medium: Medium, batches: list[Batch]) -> None:
         self._backend, self._form, space = (backend := form.mesh.backend), form, form.mesh.space
-        self._tables, count, xp = Tables(space), len(space.mesh.cells), backend.xp
-        self._cells, affine = self._of_cells()
-        parts = [
-            [backend.empty(0, np.int32)],
-            [backend.empty((0, FACET_FIELDS), np.int32)],
-            [backend.empty((0, FACTORS))],
-        ]
-        for batch in facets:
-            for joined, own in zip(parts, self._of_facets(batch), strict=True):
-                joined.append(own)
-        owners, listed, factors = (own[-1] if len(own) <= 2 else xp.concatenate(own) for own in parts)
-        by_cell = Pattern.from_table(backend, owners.reshape(-1, 1), count).transposed()[0]
-        if len(facets) > 1:
-            listed, factors = (gathered(backend, own, by_cell.indices) for own in (listed, factors))
+        self._tables, bounds = Tables(space), self._map_bounds()
+        affine, (spreads, volumes) = (
+            map_rows(backend, _first_half, bounds),
+            download(map_rows(backend, _spread, bounds)).T,
+        )
+        self.cells = self._of_cells(spreads <= AFFINE)
+        owners, facets, factors = self._of_facets(batches)
+        by_cell = Pattern.from_table(backend, owners.reshape(-1, 1), len(self.cells)).transposed()[0]
+        if len(batches) > 1:
+            facets, factors = (gathered(backend, own, by_cell.indices) for own in (facets, factors))
         laws, geometry = backend.upload(medium.flux_tensors(space.mesh.dimension)), form.mesh.geometry
-        self.is_isotropic, self._by_precision = laws.ndim == 2, dict[type, tuple[Any, ...]]()
-        sizes = [
-            float(own) for own in (affine[:, -1].min(), affine[:, -1].max(), medium.moduli.min(), medium.moduli.max())
-        ]
-        self.is_in_range = 1 / WIDEST_RANGE < min(sizes) <= max(sizes) < WIDEST_RANGE
+        sizes = volumes.min(), volumes.max(), medium.moduli.min(), medium.moduli.max()
+        self.is_isotropic, self.is_in_range = laws.ndim == 2, 1 / WIDEST_RANGE < min(sizes) <= max(sizes) < WIDEST_RANGE
         self._maps = geometry.reshape(-1), geometry[0].size, space.nodes_per_cell
-        self._facets, self._reals = (by_cell.indptr, listed.reshape(-1)), (affine, factors, laws)
+        self._facets, self._reals = (by_cell.indptr, facets.reshape(-1)), (affine, factors, laws)
+        self._by_precision: dict[type, tuple[Any, ...]] = {}
 
     def arguments(self, precision: type) -> tuple[Any, ...]:
         """Return those of the kernel from `cells` to `theta`."""
         if precision not in self._by_precision:
-            affine, factors, laws = (own.reshape(-1).astype(precision, copy=False) for own in self._reals)
-            of_cells, of_facets = (self._cells.reshape(-1), affine, *self._maps), (*self._facets, factors)
+            affine, factors, laws = (self._backend.upload(own.reshape(-1), precision) for own in self._reals)
+            of_cells, of_facets = (self.cells.reshape(-1), affine, *self._maps), (*self._facets, factors)
             tables = self._tables.arrays(self._backend, precision)
             self._by_precision[precision] = *of_cells, *of_facets, *tables, laws, self._form.penalty.theta
         return self._by_precision[precision]
 
-    def _of_cells(self) -> tuple[Array, Array]:
-        backend, mesh, space = self._backend, self._form.mesh, self._form.mesh.space
-        count, entries, xp = len(space.mesh.cells), space.mesh.dimension**2, backend.xp
-        cells, bounds = backend.empty((count, CELL_FIELDS), np.int32), backend.empty((count, 2 * entries + 1))
-        offsets = backend.upload(space.cell_offsets, np.int32)
-        cells[:, 0], cells[:, 1], cells[:, 2] = offsets[:-1], offsets[1:] - offsets[:-1], self._form.cell_materials
-        for batch in mesh.cells():
-            side, cell_type = batch.sides[0], batch.sides[0].rule.cell_type
-            cells[side.cells, MAP_NODES] = self._tables.map_nodes(side.rule)
-            cells[side.cells, VOLUME_TABLE] = self._tables.first(side.rule, side)
-            probing = rule_in_cell(cell_type, 2 if cell_type.is_simplex else 2 * space.mesh.order)
-            reduce_points(_map_bounds, Batch(mesh, (replace(side, rule=probing),)), {}, bounds, sums=0)
-        highest, lowest = bounds[:, :entries], bounds[:, entries + 1 :]
-        cells[:, MAP_NODES] *= (highest + lowest).max(axis=1) > AFFINE * xp.abs(highest).max(axis=1)
-        return cells, xp.ascontiguousarray(bounds[:, : entries + 1])
+    def _map_bounds(self) -> Array:
+        """Return each cell's largest values of `_map_entries`, at enough points to tell an affine map."""
+        device_mesh, mesh = self._form.mesh, self._form.mesh.space.mesh
+        bounds = self._backend.empty((len(mesh.cells), 2 * mesh.dimension**2 + 1))
+        for cell_type, cells in mesh.by_type():
+            rule = rule_in_cell(cell_type, 2 if cell_type.is_simplex else 2 * mesh.order)
+            reduce_points(_map_entries, device_mesh.in_cells(rule, cells), {}, bounds, sums=0)
+        return bounds
 
-    def _of_facets(self, batch: Batch) -> tuple[Array, Array, Array]:
-        xp, sides, space = self._backend.xp, batch.sides, batch.mesh.space
-        firsts: list[Any] = [self._tables.first(side.rule, side) for side in sides]
-        degree = 2 * max(space.degrees[side.type_index] for side in sides)
-        if all(
-            own.turns and own.degree > degree and own.cell_type is not PYRAMID for own in (side.rule for side in sides)
-        ):
-            is_curved = (self._cells[sides[0].cells, MAP_NODES] + self._cells[sides[1].cells, MAP_NODES]) > 0
-            for index, side in enumerate(sides):
-                exact = rule_on_facets(side.rule.cell_type, CORNERS_BY_TURNS[side.rule.turns], degree)
-                firsts[index] = xp.where(is_curved, np.int32(firsts[index]), np.int32(self._tables.first(exact, side)))
-        listed = xp.stack([sides[1].cells, sides[0].tables + firsts[0], sides[1].tables + firsts[1]], axis=1)
-        nowhere = Rule(sides[0].rule.cell_type, 0, np.zeros((1, 1, 0)), np.ones((1, 1)))
-        once = Batch(batch.mesh, tuple(replace(side, rule=nowhere) for side in sides))
-        return sides[0].cells, listed, on_device(_facet_factors, once, self._form.data)[:, 0]
+    def _of_cells(self, is_affine: Array) -> Array:
+        space = self._form.mesh.space
+        cells = np.empty((len(is_affine), CELL_FIELDS), np.int32)
+        cells[:, FIRST_NODE], cells[:, NODES] = space.cell_offsets[:-1], np.diff(space.cell_offsets)
+        cells[:, MATERIAL] = download(self._form.cell_materials)
+        for (side,) in (batch.sides for batch in self._form.mesh.cells()):
+            members = download(side.cells)
+            cells[members, MAP_NODES] = self._tables.map_nodes(side.rule) * ~is_affine[members]
+            cells[members, VOLUME_TABLE] = self._tables.first(side.rule, side)
+        return self._backend.upload(cells)
+
+    def _of_facets(self, batches: list[Batch]) -> tuple[Array, Array, Array]:
+        """Return each one's own cell, its record and its factors."""
+        backend, ends = self._backend, np.cumsum([0, *map(len, batches)]).tolist()
+        owners, facets = backend.empty(ends[-1], np.int32), backend.empty((ends[-1], FACET_FIELDS), np.int32)
+        factors = backend.empty((ends[-1], FACTORS))
+        for batch, (start, stop) in zip(batches, pairwise(ends), strict=True):
+            own, other = batch.sides
+            rules = *self._between_affine_cells(batch), own.rule, other.rule
+            firsts = backend.upload(list(map(self._tables.first, rules, batch.sides * 2)), np.int32)
+            arguments = self.cells, own.cells, other.cells, own.tables, other.tables, firsts, facets[start:stop]
+            backend.launch(list_facets, len(batch), *arguments)
+            nowhere = Rule(own.rule.cell_type, 0, np.zeros((1, 1, 0)), np.ones((1, 1)))
+            once = Batch(batch.mesh, (replace(own, rule=nowhere), replace(other, rule=nowhere)))
+            owners[start:stop] = own.cells
+            factors[start:stop] = on_device(_facet_factors, once, self._form.data).reshape(-1, FACTORS)
+        return owners, facets, factors
+
+    def _between_affine_cells(self, batch: Batch) -> list[Rule]:
+        """Return each side's rule with the fewest points that is exact there."""
+        rules = [side.rule for side in batch.sides]
+        degree = 2 * max(batch.mesh.space.degrees[side.type_index] for side in batch.sides)
+        if any(not rule.turns or rule.cell_type is PYRAMID for rule in rules):
+            return rules
+        return [rule_on_facets(rule.cell_type, CORNERS_BY_TURNS[rule.turns], degree) for rule in rules]
 
 
-def _map_bounds(at: Point) -> Any:
+def _first_half(bounds: Array) -> Any:
+    return bounds[: len(bounds) // 2 + 1]
+
+
+def _spread(bounds: Array) -> Any:
+    """Return by what share the inverse Jacobian varies, and the determinant."""
+    highest, determinant, negated = np.split(bounds, [len(bounds) // 2, len(bounds) // 2 + 1])
+    return reduce(larger, highest + negated) / reduce(larger, [*highest, *negated]), determinant[0]
+
+
+def _map_entries(at: Point) -> Any:
     return *at.inverse_jacobian.flat, at.determinant, *(-1.0 * at.inverse_jacobian).flat
 
 

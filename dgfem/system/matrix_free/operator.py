@@ -18,7 +18,8 @@ from dgfem.system.elimination import FreeDirections
 from dgfem.system.matrix_free import kernels
 from dgfem.system.matrix_free.kernels import BLOCKS, EARLIER, LATER, OWN, SOLVE
 from dgfem.system.matrix_free.layout import Layout
-from hybridsolve.facade.backend import WARP, Backend, Kernel, download
+from dgfem.system.matrix_free.layout_kernels import place_by_cell
+from hybridsolve.facade.backend import WARP, Backend, download
 from hybridsolve.facade.matrices import BlockMatrix, MatrixFree, Pattern, Sweeps, norm
 from hybridsolve.facade.solvers import inverted_blocks, survives_rounding
 from hybridsolve.facade.threads import THREADS
@@ -37,33 +38,18 @@ class TermOperator(MatrixFree):
     ) -> None:
         backend, space, plain = form.mesh.backend, form.mesh.space, form.plain_facet_terms()
         super().__init__(space.block_nodes * space.components, space.node_count * space.components)
-        vars(self).update(_form=form, _free=free, _assemble=assemble, _is_constrained=False)
-        layout, count = Layout(form, medium, [term.batch for term in plain]), len(space.mesh.cells)
-        owners = space.holders if space.is_ragged else np.arange(count)
-        sizes = space.mesh.dimension, space.components, int(layout.is_isotropic)
+        self._form, self._free, self._assemble, self._is_constrained = form, free, assemble, False
+        self._layout = Layout(form, medium, [term.batch for term in plain])
+        self.stored = _stored_rows(form, self.cells, plain, free)
+        """The rows that are not computed. They include all that strong supports touch."""
+        sizes = space.mesh.dimension, space.components, int(self._layout.is_isotropic)
         nodes = space.nodes_per_cell * bool(space.node_counts.min() == space.nodes_per_cell)
         known = [(0, 1)] * 2 if backend.name == "cpu" else [(nodes, 0), (nodes, 1)]
-        vars(self).update(
-            stored=_stored_rows(form, self.cells, plain, free),
-            _layout=layout,
-            _kernels=[kernels.apply_cells[*sizes, *own] for own in known],
-            _owners=backend.upload(owners, np.int32),
-            _no_inverses=(backend.zeros(1, np.int64), backend.zeros(1), backend.upload(np.ones(2))),
-            _gain=backend.upload(np.ones(2)),
-        )
-
-    stored: BlockMatrix
-    """The rows that are not computed. They include all that strong supports touch."""
-    _form: WeakForm
-    _free: FreeDirections
-    _assemble: Callable[[], BlockMatrix]
-    _is_constrained: bool
-    _layout: Layout
-    _kernels: list[Kernel]
-    """Without the flag `OWN`, and with it."""
-    _owners: Array
-    _no_inverses: tuple[Array, ...]
-    _gain: Array
+        self._kernels = [kernels.apply_cells[*sizes, *own] for own in known]
+        """Without the flag `OWN`, and with it."""
+        self._owners = backend.upload(space.holders if space.is_ragged else np.arange(self.cells.rows), np.int32)
+        self._gain = backend.upload(np.ones(2))
+        self._no_inverses = backend.zeros(1, np.int64), backend.zeros(1), backend.upload(np.ones(2))
 
     @property
     def backend(self) -> Backend:
@@ -93,7 +79,7 @@ class TermOperator(MatrixFree):
 
     def constrain(self) -> "TermOperator":
         """Take the strongly held directions out, in place."""
-        vars(self)["_is_constrained"] = True
+        self._is_constrained = True
         self._free.constrain(self.stored)
         return self
 
@@ -110,10 +96,10 @@ class TermOperator(MatrixFree):
         areas = (space.node_counts * space.components)[space.mesh.type_index].astype(np.int64) ** 2
         starts, end = np.empty(len(areas), np.int64), 0
         inverses = backend.empty(int(areas.sum()) + kernels.WIDE, np.float32 if single else np.float64)
-        inverses[-kernels.WIDE :] = 0
+        inverses[-kernels.WIDE :] = backend.zeros(kernels.WIDE, inverses.dtype)
         for cells, blocks, row_sums in self._diagonal_blocks(sums):
             inverted = BlockMatrix.diagonal(backend, inverted_blocks(backend, blocks, definite))
-            if single and not survives_rounding(row_sums, inverted.row_sums):
+            if single and not survives_rounding(row_sums, inverted):
                 del inverses
                 return self.sweeps(definite, False)
             starts[cells] = end + blocks[0].size * np.arange(len(cells))
@@ -132,13 +118,14 @@ class TermOperator(MatrixFree):
         for _, members in space.mesh.by_type():
             size = int(space.node_counts[space.mesh.type_index[members[0]]]) * space.components
             step = max(1, SLAB_BYTES[backend.name] // (8 * size**2))
-            room, within = backend.empty((min(step, len(members)), size, size)), backend.upload(np.arange(size))
+            room = backend.empty((min(step, len(members)), size, size))
             for cells in np.split(members, np.arange(step, len(members), step)):
                 blocks, listed = room[: len(cells)], backend.upload(cells, np.int32)
                 product = 1.0, sums, 0.0, sums, blocks.reshape(-1)
                 self._launch(np.float64, self._no_inverses, listed, OWN | BLOCKS, self._owners, *product)
-                own = NEIGHBOURS_SHARE * BlockMatrix.diagonal(backend, blocks).row_sums
-                sums[(backend.upload(space.cell_offsets[cells, None] * space.components) + within).ravel()] = own
+                own = BlockMatrix.diagonal(backend, blocks).row_sums
+                placing = self._layout.cells, listed, size, space.components, NEIGHBOURS_SHARE, own, sums
+                backend.launch(place_by_cell, own.size, *placing)
                 yield cells, blocks, own
 
     def _launch(

@@ -6,7 +6,8 @@ matrix as it was. So the energy that the cycle gets wrong is of the order of the
 
 import numpy as np
 
-from hybridsolve.backend.kernel import Array
+from hybridsolve.backend.base import download
+from hybridsolve.backend.kernel import Array, Kernel
 from hybridsolve.backend.vectors import dot, multiply
 from hybridsolve.matrices.block import BlockMatrix, Operator
 
@@ -27,12 +28,22 @@ def is_too_soft(matrix: BlockMatrix, cycle: Operator) -> bool:
     return not dot(backend, forces, motion) < SOFTEST * dot(backend, load, motion)
 
 
-def survives_rounding(row_sums: Array, inverse_sums: Array) -> bool:
+@Kernel
+def find_excess(
+    start: int, stop: int, sums: Array, inverse_sums: Array, widest: float, worst: float, found: Array
+) -> None:
+    for i in range(start, stop):
+        if not (sums[i] < widest and inverse_sums[i] < widest and sums[i] * inverse_sums[i] < worst):
+            found[0] = 1
+
+
+def survives_rounding(row_sums: Array, inverse: BlockMatrix) -> bool:
     """Judge by the absolute row sums of a matrix and of its smoother's inverted blocks."""
-    sizes = np.array([float(sums.max()) for sums in (row_sums, inverse_sums, row_sums * inverse_sums)])
-    return bool((sizes < [WIDEST_RANGE, WIDEST_RANGE, WORST_BLOCK]).all())
+    found = inverse.backend.zeros(1, np.int32)
+    inverse.backend.launch(find_excess, row_sums.size, row_sums, inverse.row_sums, WIDEST_RANGE, WORST_BLOCK, found)
+    return not download(found)[0]
 
 
 def pays_and_survives(matrix: BlockMatrix, inverse: BlockMatrix) -> bool:
     has_room = 8 * matrix.entries < matrix.backend.available_bytes()
-    return matrix.entries >= FEWEST_ENTRIES and has_room and survives_rounding(matrix.row_sums, inverse.row_sums)
+    return matrix.entries >= FEWEST_ENTRIES and has_room and survives_rounding(matrix.row_sums, inverse)

@@ -18,9 +18,11 @@ from hybridsolve.orderings.quotient import Quotient
 from hybridsolve.settings import Ordering
 from hybridsolve.solution import FactorPlan
 
-TILE_WIDTHS = {"cpu": (64, 256), "gpu": (256, 512)}
+TILE_WIDTHS = {"cpu": (64, 256), "gpu": (256, 1280)}
 """The least and the most. A step on the GPU is bound by latency, so it takes wider tiles."""
-TILES_ACROSS = {"cpu": 6, "gpu": 2}
+TILES_ACROSS = {"cpu": 6, "gpu": 1}
+FRUGAL_WIDTH, ROOMY_SHARE = 512, 0.5
+"""A tile pads the band by its width. So a GPU's are narrower if the band would take this share of its memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,9 @@ class BandLayout:
                 ends = ((reaches(*graph, order, position) + 1) * block).repeat(block)
                 heights = (ends - np.arange(ends.size)).astype(float)
                 width = int(np.clip(heights.mean() // TILES_ACROSS[device] // 32 * 32, *TILE_WIDTHS[device]))
+                is_roomy = 8 * (heights.sum() + width * ends.size) < ROOMY_SHARE * pattern.backend.available_bytes()
+                if width > TILE_WIDTHS[device][0] and device == "gpu" and (pattern.backend.comm or not is_roomy):
+                    width = int(np.clip(width // 64 * 32, TILE_WIDTHS[device][0], FRUGAL_WIDTH))
                 layouts.append(((heights * heights).sum(), cls(graph, name, order, position, ends, width)))
             known[block, ordering] = min(layouts, key=lambda pair: pair[0])[1]
         return known[block, ordering]

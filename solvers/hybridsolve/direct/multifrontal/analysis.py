@@ -60,8 +60,14 @@ class Analysis:
         return 8 * sides * (self.entries + self.levels.place_updates(self.tree)[1]) + tables
 
     def plan(self, sides: int) -> FactorPlan:
-        tree, cost = self.tree, (self.operations, self.peak_bytes(sides))
-        return plan_of(tree.graph, tree.block, self.ordering, self.order, sides, tree.nonzeros, *cost)
+        if sides not in self._plans:
+            tree, cost = self.tree, (self.operations, self.peak_bytes(sides))
+            self._plans[sides] = plan_of(tree.graph, tree.block, self.ordering, self.order, sides, tree.nonzeros, *cost)
+        return self._plans[sides]
+
+    @cached_property
+    def _plans(self) -> dict[int, FactorPlan]:
+        return {}
 
 
 _known: WeakKeyDictionary[Pattern, dict[tuple[int, Ordering, bool], Analysis]] = WeakKeyDictionary()
