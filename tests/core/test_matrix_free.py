@@ -137,6 +137,14 @@ def test_conduction_needs_no_matrix(device):
     assert free.probes["E"].temperature == pytest.approx(stored.probes["E"].temperature, rel=1e-7)
 
 
+def test_a_wire_that_rounding_makes_singular_is_still_solved(device):
+    mesh = {"shape": "box", "cell": "tetra", "cells": [400, 1, 1], "size": [1000, 1, 1]}
+    case = cantilever("tetra", 1, mesh=mesh, discretization={"degree": 2}, materials=[{"E": 1e12, "nu": 0}])
+    assert run(case, device, FREE, "solver.method=cg").load_cases["default"].max_displacement == pytest.approx(
+        1.5, 1e-3
+    )
+
+
 def test_a_penalty_that_is_too_small_is_found(device):
     with pytest.raises(UnstablePenalty):
         run(cantilever("tetra", 3), device, FREE, "discretization.penalty_factor=0.05")

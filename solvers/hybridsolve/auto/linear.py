@@ -42,6 +42,8 @@ class AutoSolver:
         check_settings(settings, structure.symmetric, bool(structure.coarse_spaces), bool(structure.coordinates))
         if stiffening:
             matrix, structure = matrix.stiffened(stiffening), structure.stiffened(matrix, stiffening)
+            if settings.format == "matrix_free":  # that has assembled it
+                settings = replace(settings, format="bsr")
         self.matrix, self._structure, self._progress = matrix, with_coarse_factor(structure, matrix.shape[0]), progress
         self._planner = Planner(matrix, settings, structure, loads)
         self._set_up(self._planner.first(), structure.unproven)
