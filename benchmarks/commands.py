@@ -53,15 +53,20 @@ def medians(ours, *peers):
     return [median_run(runs, lambda timed: timed.seconds) for runs in zip(*rounds, strict=True)]
 
 
-def bracket_case(size, method, refine=0, **options):
-    """The steel bracket of `parts.py` under its own weight. Gmsh meshes it on the first call, with these options."""
-    if not (path := MESHES / f"bracket_{size}.msh").exists():
+def mesh_of(part, size, **options):
+    """Return the path of a mesh of `parts.py`. Gmsh makes it on the first call, with these options."""
+    if not (path := MESHES / f"{part}_{size}.msh").exists():
         from parts import write_mesh
 
         MESHES.mkdir(exist_ok=True)
-        write_mesh("bracket", size, path, **options)
+        write_mesh(part, size, path, **options)
+    return str(path)
+
+
+def bracket_case(size, method, refine=0, **options):
+    """The steel bracket under its own weight."""
     return {
-        "mesh": {"file": str(path), "refine": refine},
+        "mesh": {"file": mesh_of("bracket", size, **options), "refine": refine},
         "discretization": {"method": method},
         "materials": [{"E": 210000, "nu": 0.3, "density": 7.85e-9}],
         "supports": [{"boundary": "fixed", "displacement": [0, 0, 0]}],

@@ -5,26 +5,19 @@ Each is a function that returns a case, and the raw mesh that stands for its fil
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+from commands import mesh_of
 
 from dgfem.mesh.cell_types import CELL_TYPES
 from dgfem.mesh.mesh import Group
 from dgfem.mesh.shapes import box
 
-MESHES = Path(__file__).with_name("meshes")
-
 
 def part(name, size, refine=0):
-    """Steel, clamped and pushed askew. Gmsh meshes it on the first call."""
-    if not (path := MESHES / f"{name}-{size:g}.msh").exists():
-        from parts import write_mesh
-
-        MESHES.mkdir(exist_ok=True)
-        write_mesh(name, size, path)
+    """Steel, clamped and pushed askew."""
     return {
-        "mesh": {"file": str(path), "refine": refine},
+        "mesh": {"file": mesh_of(name, size), "refine": refine},
         "discretization": {"degree": 2},
         "materials": [{"E": 210000, "nu": 0.3}],
         "supports": [{"boundary": "fixed", "displacement": [0, 0, 0]}],
