@@ -4,6 +4,7 @@ import numpy as np
 
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mesh import Mesh
+from dgfem.mesh.threaded import over_ranges
 from hybridsolve.facade.backend import host_loop
 from hybridsolve.facade.lanes import local, pointer
 
@@ -38,8 +39,9 @@ class Skin:
         )
         return float(one_face ** (1 / (mesh.dimension - 1)) * one_face / volume) if volume > 0 else 0.0
 
-    def across(self, is_wanted: Array) -> Array:
-        """Return each wanted vertex's (axis, axis) projector on the main normal of its facets. Others have zero."""
+    def across(self, firsts: Array | None) -> Array:
+        """Return each clustered vertex's (axis, axis) projector on its facets' main normal. Others have zero."""
+        is_wanted = np.zeros(len(self._mesh.points), bool) if firsts is None else is_clustered(firsts)
         (count, dimension), (facets, corners) = self._mesh.points.shape, np.nonzero(is_wanted[self._vertices])
         vertices, which = np.unique(self._vertices[facets, corners], return_inverse=True)
         areas, (sums, projectors) = (
@@ -58,26 +60,39 @@ def _dots(left: Array, right: Array) -> Array:
     return np.einsum("fa,fa->f", left, right)
 
 
-def close_vertices(mesh: Mesh, stretches: Array) -> Array:
-    """Gather vertices that lie close together in a stretched cell, and return the first of each one's cluster.
+def close_vertices(mesh: Mesh, stretches: Array) -> Array | None:
+    """Gather vertices that lie close together in a stretched cell. Return the first of each one's cluster.
 
     A cluster of k vertices needs a cell `stretches[k]` times as long as the distance that joins them, and none is
-    larger than that array allows. The closest are joined first.
+    larger than that array allows. The closest are joined first. If no two are close, return None.
     """
-    firsts, nothing = np.arange(len(mesh.points), dtype=np.int32), np.empty((0, 3))
     given = mesh.points, mesh.cells, float(stretches[2:].min(initial=np.inf))
-    if count := _close_pairs(*given, nothing):
-        _close_pairs(*given, pairs := np.empty((count, 3)))
-        _join(pairs[np.argsort(-pairs[:, 2], kind="stable")], stretches, firsts, np.ones(len(firsts), np.int32))
+    ends = np.empty(len(mesh.cells), np.int64)
+    over_ranges(_close_pairs, len(ends), *given, ends, np.empty((0, 3)))
+    if not ends.any():
+        return None
+    pairs, firsts = np.empty((np.cumsum(ends, out=ends)[-1], 3)), np.arange(len(mesh.points), dtype=np.int32)
+    over_ranges(_close_pairs, len(ends), *given, ends, pairs)
+    _join(pairs[np.argsort(-pairs[:, 2], kind="stable")], stretches, firsts, np.ones(len(firsts), np.int32))
     return firsts
 
 
+def clustered_share(firsts: Array | None) -> float:
+    return 0.0 if firsts is None else float(is_clustered(firsts).mean())
+
+
+def is_clustered(firsts: Array) -> Array:
+    return np.bincount(firsts)[firsts] > 1
+
+
 @host_loop
-def _close_pairs(points: Array, cells: Array, least: float, pairs: Array) -> int:
-    """Count the pairs, and list each with its cell's stretch if there is room."""
-    count, squares = 0, local(0.0, 64)
-    for cell in range(len(cells)):
-        vertices, longest, corners = pointer(cells, cell * cells.shape[1]), 0.0, 0
+def _close_pairs(start: int, stop: int, points: Array, cells: Array, least: float, ends: Array, pairs: Array) -> None:
+    """Count each cell's pairs in `ends` or, given room and their running totals, list each with its cell's stretch."""
+    squares = local(0.0, 64)
+    for cell in range(start, stop):
+        if len(pairs) and ends[cell] == (ends[cell - 1] if cell else 0):
+            continue
+        vertices, longest, corners, count = pointer(cells, cell * cells.shape[1]), 0.0, 0, 0
         while corners < cells.shape[1] and vertices[corners] >= 0:
             for j in range(corners):
                 square, here, there = 0.0, vertices[corners] * points.shape[1], vertices[j] * points.shape[1]
@@ -89,11 +104,12 @@ def _close_pairs(points: Array, cells: Array, least: float, pairs: Array) -> int
             for j in range(i):
                 square = squares[i * MOST_CORNERS + j]
                 if square * least**2 <= longest:
-                    if len(pairs):
-                        pairs[count, 0], pairs[count, 1] = vertices[i], vertices[j]
-                        pairs[count, 2] = (longest / square) ** 0.5
                     count += 1
-    return count
+                    if len(pairs):
+                        pair = pointer(pairs, 3 * (ends[cell] - count))
+                        pair[0], pair[1], pair[2] = vertices[i], vertices[j], (longest / square) ** 0.5
+        if not len(pairs):
+            ends[cell] = count
 
 
 @host_loop

@@ -4,7 +4,7 @@ Antonietti, Sarti, Verani and Zikatanov, "A uniform additive Schwarz preconditio
 Galerkin approximations of elliptic problems", 2017.
 """
 
-from concurrent.futures import Future
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, pairwise
@@ -15,11 +15,12 @@ from dgfem.fe.space import Space
 from dgfem.fe.transfer import Embedding, raise_degree
 from dgfem.mesh.cell_types import PYRAMID, Array
 from dgfem.mesh.mesh import Mesh
+from dgfem.mesh.proportions import is_clustered
 from dgfem.physics.weak_form import WeakForm
 from dgfem.system.bending import restrained, turning_too, with_rotations
 from dgfem.system.constraints import NodeConstraints
 from dgfem.system.elimination import FreeDirections
-from dgfem.system.outline import Outline, is_clustered
+from dgfem.system.outline import Outline
 from dgfem.system.problem import Body
 from dgfem.system.rigid_motions import rigid_motions
 from hybridsolve.facade.backend import Backend
@@ -40,7 +41,7 @@ class Hierarchy:
         form: WeakForm,
         free: FreeDirections,
         conforming: BlockMatrix | None,
-        outline: Future[Outline],
+        outline: Callable[[], Outline],
     ) -> None:
         self._problem, self._form, self._free, self.conforming, self._outline = problem, form, free, conforming, outline
 
@@ -50,7 +51,7 @@ class Hierarchy:
 
     @property
     def outline(self) -> Outline:
-        return self._outline.result()
+        return self._outline()
 
     @cached_property
     def continuous(self) -> tuple[Space, NodeConstraints | None]:
@@ -118,8 +119,10 @@ def _vertices(linear: Space) -> Array:
     return vertices
 
 
-def _clusters(backend: Backend, linear: Space, firsts: Array) -> Pattern | None:
+def _clusters(backend: Backend, linear: Space, firsts: Array | None) -> Pattern | None:
     """Return the (cluster, node) pattern of those that have several vertices."""
+    if firsts is None:
+        return None
     labels = firsts[_vertices(linear)]
     if not (nodes := np.flatnonzero(is_clustered(labels))).size:
         return None

@@ -1,6 +1,8 @@
 """What the host finds out about a body for its multigrid hierarchy, while the device assembles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -8,13 +10,15 @@ from dgfem.fe.space import PieceSpace, Space
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.hinges import CONTRAST, parted_at_hinges
 from dgfem.mesh.mesh import Mesh
-from dgfem.mesh.proportions import Skin, close_vertices
+from dgfem.mesh.proportions import Skin, close_vertices, clustered_share
 from dgfem.system.constraints import NodeConstraints
 from dgfem.system.problem import Body
+from hybridsolve.facade.settings import DIRECT_METHODS
+from hybridsolve.facade.threads import pool
 
 SLENDER = 25.0
 """From this span over thickness on, a body's softest motions are bending."""
-FEWEST_TURNING_VERTICES = 100
+FEWEST_TURNING_VERTICES, MANY_CELLS = 100, 10_000
 SHEET_STRETCH, SHEET_SHARE = 10.0, 0.25
 LARGEST_CLUSTER, LEAST_STRETCH, MOST_PATCH_UNKNOWNS, UNKNOWNS_PER_STRETCH = 16, 4.0, 400, 22.0
 """A patch costs as the cube of its unknowns, so a larger one needs thinner cells to pay."""
@@ -36,11 +40,9 @@ class Walls:
     def of(cls, mesh: Mesh) -> "Walls | None":
         if len(mesh.points) < FEWEST_TURNING_VERTICES or (skin := Skin(mesh)).slenderness() < SLENDER:
             return None
-        is_stretched, is_thin = (
-            is_clustered(close_vertices(mesh, np.full(3, own))) for own in (LEAST_STRETCH, SHEET_STRETCH)
-        )
+        stretched, thin = (close_vertices(mesh, np.full(3, own)) for own in (LEAST_STRETCH, SHEET_STRETCH))
         sizes = np.ptp(mesh.geometry[:: 1 + len(mesh.cells) // 100], axis=1).max(axis=1)
-        return cls(skin.across(is_stretched), float(np.median(sizes)) / 4, bool(is_thin.mean() > SHEET_SHARE))
+        return cls(skin.across(stretched), float(np.median(sizes)) / 4, clustered_share(thin) > SHEET_SHARE)
 
     def on(self, piece: PieceSpace) -> "Walls":
         across = np.zeros((len(piece.mesh.points) + 1, *self.across.shape[1:]))  # the last takes the padding
@@ -55,8 +57,8 @@ class Outline:
     constraints: list[NodeConstraints | None]
     """What the supports hold in each of those that is a coarse space."""
     parted_sides: Array
-    clusters: Array
-    """The first vertex of each one's cluster."""
+    clusters: Array | None
+    """The first vertex of each one's cluster, if there are any."""
     walls: Walls | None
 
     @classmethod
@@ -80,7 +82,14 @@ class Outline:
         """How many times dearer than on a compact body of even cells a solve will be."""
         bending = (SHEET_DIFFICULTY if self.walls.is_sheet else BENDING_DIFFICULTY) if self.walls else 1.0
         hinges = HINGE_DIFFICULTY if self.parted_sides.size else 1.0
-        return bending * hinges * float(1 + is_clustered(self.clusters).mean())
+        return bending * hinges * (1 + clustered_share(self.clusters))
+
+
+def outline_when_needed(problem: Body) -> Callable[[], Outline]:
+    """That of a large mesh is begun at once. A small one may well be factored, and then needs none."""
+    if len(problem.space.mesh.cells) < MANY_CELLS or problem.model.solver.method in DIRECT_METHODS:
+        return cache(partial(Outline.of, problem))
+    return pool().submit(Outline.of, problem).result
 
 
 def _parted(problem: Body) -> tuple[Space, Array]:
@@ -94,7 +103,3 @@ def _parted(problem: Body) -> tuple[Space, Array]:
         if parted := parted_at_hinges(space.mesh, moduli[problem.materials.index], held):
             return replace(space.continuous_space, mesh=parted[0]), parted[1]
     return space.continuous_space, nowhere
-
-
-def is_clustered(firsts: Array) -> Array:
-    return np.bincount(firsts)[firsts] > 1

@@ -18,12 +18,11 @@ from dgfem.system.floating import Floating
 from dgfem.system.hierarchy import Hierarchy
 from dgfem.system.masses import following, mass_update
 from dgfem.system.matrix_free.operator import TermOperator
-from dgfem.system.outline import Outline
+from dgfem.system.outline import outline_when_needed
 from dgfem.system.pressures import Pressures
 from dgfem.system.problem import Body
 from hybridsolve.facade.backend import Backend
 from hybridsolve.facade.matrices import BlockMatrix, LowRank, Updated
-from hybridsolve.facade.threads import pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +107,7 @@ def unconstrained_stiffness(
 ) -> Stiffness:
     """Return the first step towards a system: its matrix still has the strongly held nodes, and no pressures."""
     space = problem.space
-    outline = pool().submit(Outline.of, problem)
+    outline = outline_when_needed(problem)
     form = replace(problem.weak_form(backend), preload=preload)
     embedding = Embedding(backend, space) if space.continuous else None
     free = FreeDirections(backend, space, problem.eliminated)

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pytest
 
 from dgfem.io.meshes.reading import read_mesh
@@ -131,7 +130,7 @@ def test_auto_iterates_if_no_factor_fits(monkeypatch):
 
 def without_help(outline_of, problem):
     """Return the outline of a body as if it were compact, and its cells even."""
-    return replace(outline_of(problem), walls=None, clusters=np.arange(len(problem.space.mesh.points)))
+    return replace(outline_of(problem), walls=None, clusters=None)
 
 
 def test_auto_turns_to_a_factorisation_when_iterations_stall(device, monkeypatch):

@@ -7,31 +7,14 @@ struct alignas(16) Jet {
     T at[JETS];
 };
 
-// Entry `index` of each line of a table. A line has the first 16 bytes of all its jets, and then the second.
-template <class T>
-struct Lines {
-    const T* table;
-    int length, index;
-
-    __device__ Jet<T> operator[](int line) const {
-        constexpr int PARTS = sizeof(Jet<T>) / sizeof(int4);
-        Jet<T> jet;
-#pragma unroll
-        for (int part = 0; part < PARTS; ++part)
-            reinterpret_cast<int4*>(&jet)[part] =
-                __ldg(reinterpret_cast<const int4*>(table) + (line * PARTS + part) * length + index);
-        return jet;
-    }
-};
-
-// `nodal` gives a node's components.
+// `basis` is at a point of a (node, point) table, and `nodal` gives a node's components.
 template <int D, int C, int N, class T, class Nodal>
-__device__ void interpolate(Jet<T>* jets, Lines<T> basis, int nodes, Nodal nodal) {
+__device__ void interpolate(Jet<T>* jets, const Jet<T>* __restrict__ basis, int points, int nodes, Nodal nodal) {
 #pragma unroll
     for (int c = 0; c < C; ++c) jets[c] = {};
 #pragma unroll(N % 5 ? 4 : 5)
     for (int i = 0; i < (N ? N : nodes); ++i) {
-        const Jet<T> own = basis[i], values = nodal(i);
+        const Jet<T> own = basis[i * points], values = nodal(i);
 #pragma unroll
         for (int c = 0; c < C; ++c)
 #pragma unroll
@@ -40,7 +23,7 @@ __device__ void interpolate(Jet<T>* jets, Lines<T> basis, int nodes, Nodal nodal
 }
 
 template <int D, class T>
-__device__ T invert_map(T* inverse, Lines<T> basis, int nodes, const double* __restrict__ places,
+__device__ T invert_map(T* inverse, const Jet<T>* basis, int points, int nodes, const double* __restrict__ places,
                         const T* __restrict__ affine) {
     if (!nodes) {
 #pragma unroll
@@ -48,7 +31,7 @@ __device__ T invert_map(T* inverse, Lines<T> basis, int nodes, const double* __r
         return affine[D * D];
     }
     Jet<T> jets[D];
-    interpolate<D, D, 0>(jets, basis, nodes, [&](int i) {
+    interpolate<D, D, 0>(jets, basis, points, nodes, [&](int i) {
         Jet<T> offset;
 #pragma unroll
         for (int k = 0; k < D; ++k) offset.at[k] = places[i * D + k] - places[k];
@@ -127,6 +110,7 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
         int places[WARP];
     } rooms[WARPS];
     auto& room = rooms[threadIdx.x / WARP];
+    const auto jets_at = [&](int offset) { return reinterpret_cast<const Jet<T>*>(values + offset); };
     mode = OWNS ? mode & ~SOLVE : mode & ~(OWN | BLOCKS);
 
     const long long cell = listed ? rows[t.item] : t.item;
@@ -208,30 +192,29 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
                     for (int next = 0; next < RULES - 1; ++next)
                         if (r == next && point >= room.rules[next].points) point -= room.rules[r++].points;
                     const Rule& rule = room.rules[r];
-                    const auto at_point = [&](int table) { return Lines<T>{values + table, rule.points, point}; };
                     const T* law = laws + record[MATERIAL] * LAW;
                     T inverse[D * D], gradient[C * D] = {}, mean[C * D] = {}, flux[C * D], jump[C] = {}, forces[C] = {};
                     Jet<T> jets[C];
                     if (rule.reads_other) {
-                        invert_map<D>(inverse, at_point(rule.its_map), rule.map_nodes,
+                        invert_map<D>(inverse, jets_at(rule.its_map) + point, rule.points, rule.map_nodes,
                                       geometry + rule.other * map_stride, affine + (long long)rule.other * (D * D + 1));
-                        interpolate<D, C, N>(jets, at_point(rule.its_basis), rule.nodes,
+                        interpolate<D, C, N>(jets, jets_at(rule.its_basis) + point, rule.points, rule.nodes,
                                              [&](int i) { return room.nodal[r][i]; });
                         gradient_of<D, C>(gradient, jets, inverse);
 #pragma unroll
                         for (int a = 0; a < C; ++a) jump[a] = -jets[a].at[0];
                     }
                     T weight = values[rule.weights + point]
-                             * invert_map<D>(inverse, at_point(rule.map), record[MAP_NODES],
+                             * invert_map<D>(inverse, jets_at(rule.map) + point, rule.points, record[MAP_NODES],
                                              geometry + cell * map_stride, affine + cell * (D * D + 1));
                     if (mode & OWN) {
                         if (mode & BLOCKS) {
-                            const Jet<T> unit = at_point(rule.basis)[column / C];
+                            const Jet<T> unit = jets_at(rule.basis)[column / C * rule.points + point];
 #pragma unroll
                             for (int n = 0; n < C * JETS; ++n)
                                 jets[n / JETS].at[n % JETS] = n / JETS == column % C ? unit.at[n % JETS] : 0;
                         } else
-                            interpolate<D, C, N>(jets, at_point(rule.basis), nodes,
+                            interpolate<D, C, N>(jets, jets_at(rule.basis) + point, rule.points, nodes,
                                                  [&](int i) { return room.nodal[RULES][i]; });
                         gradient_of<D, C>(flux, jets, inverse);
                         flux_of<D, C, ISOTROPIC>(mean, flux, law);
@@ -274,7 +257,7 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
                         for (int n = 0; n < D * D; ++n) own.at[1 + n / D] += flux[a * D + n % D] * inverse[n];
                         room.tested[t.lane * C + a] = own;
                     }
-                    room.places[t.lane] = rule.basis + (rule.points + point) * nodes * JETS;
+                    room.places[t.lane] = (rule.basis / JETS) + (rule.points + point) * nodes;
                 }
                 t.sync();
                 // A few lanes share each node. They split the points, and take all components.
@@ -286,7 +269,7 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
                     const int node = (t.lane + k * WARP) / SPLIT;
 #pragma unroll 4
                     for (int q = t.lane % SPLIT; node < nodes && q < count; q += SPLIT) {
-                        const Jet<T> basis = Lines<T>{values + room.places[q], nodes, node}[0];
+                        const Jet<T> basis = jets_at(0)[room.places[q] + node];
 #pragma unroll
                         for (int a = 0; a < C; ++a) {
                             const Jet<T> own = room.tested[q * C + a];

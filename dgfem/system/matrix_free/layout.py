@@ -38,7 +38,7 @@ AFFINE = 1e-11
 """A cell whose inverse Jacobian varies by a smaller share keeps that matrix, and needs fewer points on its facets."""
 WIDEST_RANGE = 1e22
 """Of the moduli and the cells' volumes, for sums in single precision."""
-ALIGNMENT, LOAD_BYTES = 8, 16
+ALIGNMENT = 8
 CORNERS_BY_TURNS = {2: 2, 6: 3, 8: 4}
 
 
@@ -59,7 +59,7 @@ class Tables:
 
     def arrays(self, backend: Backend, precision: type) -> tuple[Array, Array]:
         """Return the kernel's `tables` and `values`."""
-        arranged = partial(_for_cpu if backend.name == "cpu" else _for_gpu, np.dtype(precision).itemsize)
+        arranged = partial(_for_cpu, np.dtype(precision).itemsize) if backend.name == "cpu" else _for_gpu
         records, values, end = [], [], 0
         for rule, degree in self._firsts:
             (count, points), bases = (
@@ -93,10 +93,9 @@ def _for_cpu(size: int, jets: Array) -> Array:
     return np.moveaxis(jets.reshape(count, -1, lanes, nodes, JETS), 2, -1).reshape(count, -1)
 
 
-def _for_gpu(size: int, jets: Array) -> Array:
-    """A table is (node, part, point) and then (point, part, node), where a part is what a lane loads of a jet."""
-    parts = jets.reshape(*jets.shape[:3], -1, LOAD_BYTES // size)
-    return np.hstack([parts.transpose(axes).reshape(len(jets), -1) for axes in ((0, 2, 3, 1, 4), (0, 1, 3, 2, 4))])
+def _for_gpu(jets: Array) -> Array:
+    """A table is (node, point, jet), and then (point, node, jet)."""
+    return np.hstack([jets.swapaxes(1, 2).reshape(len(jets), -1), jets.reshape(len(jets), -1)])
 
 
 class Layout:

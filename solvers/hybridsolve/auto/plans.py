@@ -70,10 +70,11 @@ class Planner:
         steps = POOR_STEPS if self._structure.defeats_aggregation else typical
         solves = self._loads + (len(self._matrix.update.weights) if isinstance(self._matrix, Updated) else 0)
         checking = CHECKED_UNKNOWN * self._matrix.shape[0] * self._structure.rounded
-        iterating = self._costs.iterating(steps * solves) * self._structure.difficulty()
-        method, factoring = None, self._costs.guess(self.use) + checking
-        if factoring < iterating:
-            method, factoring = self._factoring(iterating)
+        iterating, hopeful = self._costs.iterating(steps * solves), self._costs.guess(self.use) + checking
+        method, factoring = self._factoring(iterating) if hopeful < iterating else (None, hopeful)
+        if factoring >= iterating and (difficulty := self._structure.difficulty()) > 1:  # finding that out takes time
+            iterating *= difficulty
+            method, factoring = self._factoring(iterating) if hopeful < iterating else (None, hopeful)
         by_factor = f"{factoring:.2g} s{' or more' * (not method)} by a factor"
         if factoring == math.inf:
             by_factor = "no room for a factor"

@@ -24,7 +24,7 @@ class Pattern:
 
     @classmethod
     def identity(cls, backend: Backend, rows: int) -> "Pattern":
-        indptr = backend.upload(np.arange(rows + 1, dtype=np.int32))
+        indptr = backend.xp.arange(rows + 1, dtype=np.int32)
         return cls(backend, indptr, indptr[:-1], rows)
 
     @classmethod
