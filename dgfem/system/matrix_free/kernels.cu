@@ -161,13 +161,15 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
                 Rule rule = {base + t.lane < begin ? -1 : base + t.lane};
                 if (base + t.lane < end) {
                     const int* facet = facets + (long long)rule.number * FACET_FIELDS;
-                    const int* table = tables + (rule.number < 0 ? record[VOLUME_TABLE] : facet[OWN_TABLE]) * TABLE_FIELDS;
+                    const int own_table = rule.number < 0 ? record[VOLUME_TABLE] : facet[OWN_TABLE];
+                    const int* table = tables + own_table * TABLE_FIELDS;
                     if (rule.number >= 0) {
                         const int* beyond = cells + (long long)(rule.other = facet[OTHER_CELL]) * CELL_FIELDS;
                         const int* its = tables + facet[OTHER_TABLE] * TABLE_FIELDS;
                         rule.first_node = N ? rule.other * N : beyond[FIRST_NODE], rule.nodes = N ? N : beyond[NODES];
                         rule.material = beyond[MATERIAL], rule.map_nodes = beyond[MAP_NODES];
-                        rule.reads_other = (mode & EARLIER && mode & LATER) || is_wanted(mode, colors[rule.other], color);
+                        rule.reads_other = (mode & EARLIER && mode & LATER)
+                                        || is_wanted(mode, colors[rule.other], color);
                         rule.its_basis = its[BASIS], rule.its_map = its[MAP_BASIS];
                         asm volatile("prefetch.global.L2 [%0];" ::"l"(affine + (long long)rule.other * (D * D + 1)));
                     }
@@ -181,8 +183,9 @@ __device__ void apply_cells(Thread t, const int* __restrict__ rows, int listed, 
             int all = 0;
 #pragma unroll
             for (int r = 0; r < RULES; ++r) {
-                if (room.rules[r].reads_other) fetch(room.nodal[r], room.rules[r].first_node, N ? N : room.rules[r].nodes);
-                all += room.rules[r].points;
+                const Rule& rule = room.rules[r];
+                if (rule.reads_other) fetch(room.nodal[r], rule.first_node, N ? N : rule.nodes);
+                all += rule.points;
             }
             t.sync();
             for (int done = 0; done < all; done += WARP) {

@@ -1,6 +1,7 @@
 """The matrix of a DG problem as an operator. Only the rows of cells at supports and ties are stored."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -19,6 +20,7 @@ from dgfem.system.matrix_free import kernels
 from dgfem.system.matrix_free.kernels import BLOCKS, EARLIER, LATER, OWN, SOLVE
 from dgfem.system.matrix_free.layout import Layout
 from dgfem.system.matrix_free.layout_kernels import place_by_cell
+from hybridsolve import SolveError
 from hybridsolve.facade.backend import WARP, Backend, download
 from hybridsolve.facade.matrices import BlockMatrix, MatrixFree, Pattern, Sweeps, norm
 from hybridsolve.facade.solvers import inverted_blocks, survives_rounding
@@ -49,7 +51,10 @@ class TermOperator(MatrixFree):
         """Without the flag `OWN`, and with it."""
         self._owners = backend.upload(space.holders if space.is_ragged else np.arange(self.cells.rows), np.int32)
         self._gain = backend.upload(np.ones(2))
-        self._no_inverses = backend.zeros(1, np.int64), backend.zeros(1), backend.upload(np.ones(2))
+        starts, ones = backend.zeros(1, np.int64), backend.upload(np.ones(2))
+        self._no_inverses: dict[type, tuple[Array, ...]] = {
+            own: (starts, backend.zeros(1, own), ones) for own in (np.float32, np.float64)
+        }
 
     @property
     def backend(self) -> Backend:
@@ -73,7 +78,7 @@ class TermOperator(MatrixFree):
         if "data" in vars(self):
             return BlockMatrix(self.pattern, self.data).row_sums
         sums = self.backend.empty(self.shape[0])
-        for _ in self._diagonal_blocks(sums):
+        for _ in self._diagonal_blocks(sums, np.float64):
             pass
         return sums
 
@@ -92,27 +97,37 @@ class TermOperator(MatrixFree):
         return self._free.constrain(self._assemble()) if self._is_constrained else self._assemble()
 
     def sweeps(self, definite: bool, single: bool) -> Sweeps:
+        # Sums in single precision are not quite linear. Conjugate gradients bear that, but GMRES would have to restart.
+        precision = np.float32 if definite and self._layout.is_in_range else np.float64
+        with suppress(SolveError):  # only double precision may call a block indefinite
+            if single and (inverses := self._inverses(definite, precision, np.float32)):
+                return _Sweeps(partial(self._launch, precision, (*inverses, self._gain)), True)
+        inverses = self._inverses(definite, np.float64, np.float64)
+        assert inverses
+        return _Sweeps(partial(self._launch, np.float64, (*inverses, self._gain)), False)
+
+    def _inverses(self, definite: bool, precision: type, kept_as: type) -> tuple[Array, Array] | None:
+        """Return where each cell's inverse starts, and all their entries; or None if they cannot be kept so."""
         backend, space, sums = self.backend, self._form.mesh.space, self.backend.empty(self.shape[0])
         areas = (space.node_counts * space.components)[space.mesh.type_index].astype(np.int64) ** 2
         starts, end = np.empty(len(areas), np.int64), 0
-        inverses = backend.empty(int(areas.sum()) + kernels.WIDE, np.float32 if single else np.float64)
-        inverses[-kernels.WIDE :] = backend.zeros(kernels.WIDE, inverses.dtype)
-        for cells, blocks, row_sums in self._diagonal_blocks(sums):
+        inverses = backend.empty(int(areas.sum()) + kernels.WIDE, kept_as)
+        inverses[-kernels.WIDE :] = backend.zeros(kernels.WIDE, kept_as)
+        for cells, blocks, row_sums in self._diagonal_blocks(sums, precision):
             inverted = BlockMatrix.diagonal(backend, inverted_blocks(backend, blocks, definite))
-            if single and not survives_rounding(row_sums, inverted):
-                del inverses
-                return self.sweeps(definite, False)
+            if kept_as is np.float32 and not survives_rounding(row_sums, inverted):
+                return None
             starts[cells] = end + blocks[0].size * np.arange(len(cells))
             inverses[end : end + blocks.size], end = blocks.reshape(-1), end + blocks.size
         vars(self)["row_sums"] = sums
-        # Sums in single precision are not quite linear. Conjugate gradients bear that, but GMRES would have to restart.
-        precision = np.float32 if single and definite and self._layout.is_in_range else np.float64
-        return _Sweeps(partial(self._launch, precision, (backend.upload(starts), inverses, self._gain)), single)
+        return backend.upload(starts), inverses
 
     def _multiply_vector(self, alpha: float, x: Array, beta: float, y: Array, out: Array) -> None:
-        self._launch(np.float64, self._no_inverses, None, OWN | EARLIER | LATER, self._owners, alpha, x, beta, y, out)
+        self._launch(
+            np.float64, self._no_inverses[np.float64], None, OWN | EARLIER | LATER, self._owners, alpha, x, beta, y, out
+        )
 
-    def _diagonal_blocks(self, sums: Array) -> Iterator[tuple[Array, Array, Array]]:
+    def _diagonal_blocks(self, sums: Array, precision: type) -> Iterator[tuple[Array, Array, Array]]:
         """Yield some cells of one type, their transposed blocks and the sums of their rows, which go to `sums` too."""
         backend, space = self.backend, self._form.mesh.space
         for _, members in space.mesh.by_type():
@@ -122,7 +137,7 @@ class TermOperator(MatrixFree):
             for cells in np.split(members, np.arange(step, len(members), step)):
                 blocks, listed = room[: len(cells)], backend.upload(cells, np.int32)
                 product = 1.0, sums, 0.0, sums, blocks.reshape(-1)
-                self._launch(np.float64, self._no_inverses, listed, OWN | BLOCKS, self._owners, *product)
+                self._launch(precision, self._no_inverses[precision], listed, OWN | BLOCKS, self._owners, *product)
                 own = BlockMatrix.diagonal(backend, blocks).row_sums
                 placing = self._layout.cells, listed, size, space.components, NEIGHBOURS_SHARE, own, sums
                 backend.launch(place_by_cell, own.size, *placing)

@@ -88,7 +88,8 @@ __device__ void factor_diagonal(Thread t, const int* members, const long long* f
         a(i, lane) = i >= width || lane >= width ? 0.0 : i >= lane ? below(i, lane) : above(lane, i);
     t.sync();
 
-    if (kind == DEFINITE) return factor_in_order(t, a, width, floor, right_factor, below, pivots + front.first + TILE * tile);
+    if (kind == DEFINITE)
+        return factor_in_order(t, a, width, floor, right_factor, below, pivots + front.first + TILE * tile);
 
     unsigned live_rows = ~0u >> (TILE - width), live_columns = live_rows;
     Direction left{}, right{}, own_left{}, own_right{};

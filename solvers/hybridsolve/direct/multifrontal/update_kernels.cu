@@ -46,7 +46,8 @@ __device__ void subtract_columns(Thread t, const int* members, int pieces, const
             if (is_whole && column.width == TILE && !negative && !(((size_t)rows.corner | (size_t)right.corner) % 16))
                 product.add_tiles(rows.corner, right.corner);
             else
-                product.add(column.width, rows, [&](int k, int j) { return negative >> k & 1 ? -right(j, k) : right(j, k); });
+                product.add(column.width, rows,
+                            [&](int k, int j) { return negative >> k & 1 ? -right(j, k) : right(j, k); });
         }
         product.subtract_from(rows_of(last_target ? panels : work, out, top));
     }
