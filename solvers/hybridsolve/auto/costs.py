@@ -32,6 +32,8 @@ class Speed:
     step_entry: float
     """An entry of the matrix, in one iteration with a multigrid cycle."""
     step_latency: float
+    setup_steps: int
+    """A hierarchy costs as much as these iterations."""
 
 
 SPEEDS = {
@@ -42,8 +44,9 @@ SPEEDS = {
         solve_entry=1.2e-9,
         column_entry=1.5e-10,
         solve_latency=1e-3,
-        step_entry=2.5e-9,
+        step_entry=1.8e-9,
         step_latency=1e-3,
+        setup_steps=8,
     ),
     "gpu": Speed(
         operation=1.5e-13,
@@ -54,6 +57,7 @@ SPEEDS = {
         solve_latency=2e-3,
         step_entry=2e-11,
         step_latency=7e-4,
+        setup_steps=15,
     ),
 }
 ROW_SECONDS = 6e-7
@@ -64,8 +68,6 @@ STREAMED_ENTRY = 4e-10
 """An entry of a band crosses the bus twice in a solve."""
 COMPUTED_SHARE = 0.4
 """Of `step_entry`, for an entry that is not stored."""
-SETUP_STEPS = 15
-"""A hierarchy costs as much as these iterations."""
 SPARE_BYTES = {"cpu": 160 << 20, "gpu": 0}
 """A large factor must leave this much for what no plan counts: compiling, threads' stacks and BLAS's buffers."""
 PLANE_OPERATIONS, PLANE_ENTRIES = 9.0, 2.0
@@ -96,7 +98,7 @@ class Costs:
         return self._speed.step_latency + share * self._speed.step_entry * self._matrix.product_entries
 
     def iterating(self, steps: int) -> float:
-        return (SETUP_STEPS + steps) * self.step
+        return (self._speed.setup_steps + steps) * self.step
 
     def guess(self, use: Use) -> float:
         """Return a hopeful time of the analysis and the factor, with no look at the pattern."""
