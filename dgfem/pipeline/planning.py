@@ -139,11 +139,13 @@ class _Placement:
 
 def check_solver(model: Model) -> None:
     settings, symmetric = model.solver, model.discretization.method not in ("nipg", "iipg")
+    if settings.format == "matrix_free" and (reason := refusal(model)):
+        raise InputError(f"'matrix_free' is not for {reason}; leave the format out", ("solver", "format"))
+    if settings.precision == "mixed" and model.is_eigenproblem:
+        raise InputError("'mixed' is not for eigenproblems; leave the precision out", ("solver", "precision"))
     try:
         if model.is_eigenproblem and (not model.has_loads or model.eigen.method == "subspace"):
             check_eigen_settings(model.eigen, settings)
         check_settings(settings, symmetric, has_coarse_spaces=True, has_coordinates=True)
     except SettingsError as error:
         raise InputError(str(error), ("solver", "method")) from None
-    if settings.format == "matrix_free" and (reason := refusal(model)):
-        raise InputError(f"'matrix_free' is not for {reason}; leave the format out", ("solver", "format"))

@@ -179,6 +179,11 @@ def test_what_needs_a_matrix_is_refused_by_name(overrides, words):
         run(cantilever("quad", 2), "cpu", FREE, *overrides)
 
 
+def test_eigenproblems_refuse_mixed_precision_at_its_key():
+    with pytest.raises(dgfem.InputError, match=r"solver\.precision: 'mixed' is not for eigenproblems"):
+        run("column", "cpu", "solver.precision=mixed")
+
+
 def test_a_bare_matrix_is_refused():
     with pytest.raises(SettingsError, match="stored already"):
         hybridsolve.solve(gallery.poisson(5, 5), np.ones(25), Settings(format="matrix_free"), device="cpu")

@@ -129,9 +129,11 @@ def test_only_hinges_part_a_mesh():
     assert len(sides) == 4
     assert parted_at_hinges(mesh, np.where(x, 1e3, 1.0), nothing) is None
     assert parted_at_hinges(mesh, np.where(x == y, 1e3, 1.0), np.arange(9)) is None
+    assert parted_at_hinges(mesh, np.ones(4), nothing) is None
 
 
-def test_patches_add_their_inverses(backend, monkeypatch):
+def test_patches_add_their_inverses_unless_they_are_too_large(backend, monkeypatch):
+    monkeypatch.setattr(patches, "LARGEST_PATCH", 10)
     monkeypatch.setitem(patches.SLAB_ENTRIES, backend.name, 100)
     full = scipy.sparse.kron(gallery.poisson(5, 4), [[2, 1], [0.5, 3]]).toarray()
     members = [[0, 1, 4, 5, 9], [4, 5, 6], [7, 19], *([row] for row in (2, 3, 8, *range(10, 19)))]
@@ -139,7 +141,8 @@ def test_patches_add_their_inverses(backend, monkeypatch):
     for own in members:
         places = np.ix_(*[(2 * np.array(own)[:, None] + [0, 1]).ravel()] * 2)
         expected[places] += np.linalg.inv(full[places])
-    given = Pattern.from_entries(backend, np.repeat([0, 1, 2], [5, 3, 2]), np.concatenate(members[:3]), (3, 20))
+    listed = np.r_[members[0], 8:14, members[1], members[2]]
+    given = Pattern.from_entries(backend, np.repeat(range(4), [5, 6, 3, 2]), listed, (4, 20))
     inverse = patches.PatchJacobi(BlockMatrix.from_scipy(backend, full, (2, 2)), False, given).inverse
     assert_allclose(inverse.to_dense(), expected, atol=1e-13)
 

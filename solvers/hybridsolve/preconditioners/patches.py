@@ -15,6 +15,8 @@ from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.preconditioners import patch_kernels as kernels
 from hybridsolve.preconditioners.jacobi import SparseScaling, check_pivots
 
+LARGEST_PATCH = 800
+"""Unknowns. Around the hub of a fan of cells, a patch would cost more to invert than the whole solve."""
 SLAB_ENTRIES = {"cpu": 1 << 21, "gpu": 1 << 27}
 
 
@@ -24,6 +26,9 @@ class PatchJacobi(SparseScaling):
     def __init__(self, matrix: BlockMatrix, definite: bool, patches: Pattern) -> None:
         backend, order, rows = matrix.backend, matrix.block[0], matrix.pattern.rows
         indptr, indices = download(patches.indptr), download(patches.indices)
+        lengths = np.diff(indptr)
+        is_kept = order * lengths <= LARGEST_PATCH
+        indptr, indices = np.r_[0, np.cumsum(lengths[is_kept])], indices[is_kept.repeat(lengths)]
         alone = np.flatnonzero(np.bincount(indices, minlength=rows) == 0)
         indptr, indices = np.r_[indptr, len(indices) + 1 + np.arange(len(alone))], np.r_[indices, alone]
         patches = Pattern(backend, backend.upload(indptr, np.int32), backend.upload(indices, np.int32), rows)
