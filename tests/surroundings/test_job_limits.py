@@ -90,6 +90,7 @@ def test_auto_iterates_where_a_container_has_no_room_for_the_factor(monkeypatch,
 @on_linux
 def test_auto_solves_under_a_limit_on_addresses_that_the_factor_would_break(tmp_path):
     case = cantilever("quad", 160, materials=[{"E": 1, "nu": 0.495}], output={"fields": False})
+    case |= {"loads": [], "load_cases": {"down": case["loads"], "again": case["loads"]}}  # so that a factor would pay
     (tmp_path / "case.yaml").write_text(json.dumps(case))
     limited = "import resource as r, dgfem.__main__ as m; r.setrlimit(r.RLIMIT_AS, (1_300_000 << 10,) * 2); m.main()"
     done = python("-c", limited, "run", tmp_path / "case.yaml", "--device", "cpu")
