@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import math
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -13,14 +14,20 @@ from hybridsolve.facade.launch import Launch, has_joined, ulimit
 SHARED_COMMANDS = ("run", "study", "solve", "eig")
 
 
-def main() -> None:
+def started() -> Launch:
+    """Prepare the process, before BLAS and the kernels are imported and read their limits on threads."""
     gc.disable()  # until the imports are done, which make many objects and no garbage
     atexit.register(gc.freeze)  # a last collection of all that Numba has made would take a seventh of a small run
     if ulimit("RLIMIT_FSIZE") < math.inf:
         sys.dont_write_bytecode = True  # Python would keep a cut-off .pyc file, and never import that module again
     launch = Launch.of_process()
     launch.share_cores()
-    from dgfem.cli.app import app  # BLAS and the kernels read their limits on threads when they are imported
+    return launch
+
+
+def main() -> None:
+    launch = started()
+    from dgfem.cli.app import app
     from dgfem.cli.interrupts import end_soon_after_interrupt
 
     is_shared = bool(sys.argv[1:2]) and sys.argv[1] in SHARED_COMMANDS
@@ -55,6 +62,16 @@ def _telling_end_of_file() -> Iterator[None]:
         if ending.__context__ and isinstance(cause := ending.__context__.__cause__, EOFError):
             raise cause from None
         raise
+
+
+def ccx() -> None:
+    """`dgfem-ccx`. Under `mpiexec`, the other ranks would write the same files."""
+    if (threads := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal() and int(threads):
+        os.environ.setdefault("NUMBA_NUM_THREADS", threads)
+    if not started().rank:
+        from dgfem.cli.ccx import stand_in
+
+        stand_in(sys.argv[1:])
 
 
 if __name__ == "__main__":

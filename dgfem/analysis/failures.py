@@ -41,7 +41,7 @@ def _remedy(reason: Stop, body: Body) -> str:
     excessive = not isinstance(penalty, str) and penalty > stiffest / np.finfo(float).eps
     if reason is Stop.INDEFINITE and penalty_may_be_unstable(model) and not excessive:
         return RAISE_THE_PENALTY
-    if reason in (Stop.INDEFINITE, Stop.SINGULAR) and model.prestress:
+    if reason in (Stop.INDEFINITE, Stop.SINGULAR) and (model.prestress or model.preload):
         return "the loads buckle the body, or spin it too fast; lower them, or find their limit by 'problem: buckling'"
     if reason is Stop.MISSED_EIGENVALUE:
         return "ask for a few more, lower eigen.tol, or choose the other eigen.method"

@@ -8,6 +8,7 @@ import numpy as np
 from dgfem.analysis.refinement import Equilibrium
 from dgfem.analysis.result import HEAT_REMEDY, HeatResult, SolverReport, residual_warnings
 from dgfem.errors import point_text
+from dgfem.physics.at_nodes import NodalCondition
 from dgfem.post.error_estimate import ErrorEstimate, estimate_error
 from dgfem.post.nodes import CellNodes
 from dgfem.post.probes import Location
@@ -33,7 +34,7 @@ class HeatResponse:
         """The flows of conditions that share a name are summed."""
         problem, balance, values = self.problem, self.solution.balance, self.field.nodal_values()
         (given,), names = problem.loads.values(), np.array(problem.supports.names)
-        flows = problem.model.thickness * (balance.reactions[:, 0] + given.by_condition)
+        flows = problem.model.thickness * (balance.reactions[:, 0] + np.r_[given.by_condition, 0][: len(names)])
         nodes = CellNodes(problem.space.uniform, problem.materials.index, self.solution.device)
         estimate = self.estimate or estimate_error(
             nodes, nodal_flux(self.field, nodes), self.field.law.conductivity, self.field.nodal
@@ -64,7 +65,9 @@ class HeatResponse:
         if problem.eliminated and (points := problem.eliminated.conflicts()).size:
             warnings.append(f"fixed temperatures that meet at {point_text(points[0])} differ, so their mean is held")
         for condition in problem.supports.dirichlet:
-            if not condition.places.sides.size and not condition.places.cells.size:
+            if not (
+                condition.places.sides.size or condition.places.cells.size or isinstance(condition, NodalCondition)
+            ):
                 warnings.append(
                     f"the temperature of '{problem.supports.names[condition.support]}' is fixed on points or lines, "
                     "which have no area, so the heat that passes there depends on the mesh; fix it on facets"

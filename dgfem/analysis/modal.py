@@ -6,13 +6,14 @@ from dgfem.analysis.advice import incompressibility_warnings, unused_keys
 from dgfem.analysis.answer import Answer
 from dgfem.analysis.failures import RAISE_THE_PENALTY, explaining_failures, penalty_may_be_unstable
 from dgfem.analysis.progress import Stages
-from dgfem.analysis.refinement import REFINED_AFTER_ITERATING, has_room_to_refine, refuse_without_digits
+from dgfem.analysis.refinement import REFINED_AFTER_ITERATING, can_refine, refuse_without_digits
 from dgfem.analysis.result import SolverReport, eigen_warnings, rounding_errors
 from dgfem.errors import InputError, UnstablePenalty
 from dgfem.fe.transfer import cell_matrix
 from dgfem.post.modes import ModeShapes
 from dgfem.system.accurate import AccuratePencil
 from dgfem.system.free_motions import count_free_motions
+from dgfem.system.linked_motions import free_places
 from dgfem.system.problem import Body
 from dgfem.system.stability import proven_strength
 from dgfem.system.stiffness import Stiffness, StiffnessAndMass
@@ -46,7 +47,7 @@ def modes_of(system: StiffnessAndMass, settings: Settings, stages: Stages) -> Ei
     """The vectors have unit mass per unit thickness."""
     body = system.problem
     with stages.timing("assemble"):
-        pencil = Pencil(system.matrix, system.mass, body.unknowns, count_free_motions(body.space, body.supports))
+        pencil = Pencil(system.matrix, system.mass, body.unknowns, _free_motions(body))
         system.backend.synchronize()
     with explaining_failures(body), stages.timing("setup"):
         pairs = lowest_pairs(system, pencil, settings, stages)
@@ -54,6 +55,10 @@ def modes_of(system: StiffnessAndMass, settings: Settings, stages: Stages) -> Ei
         if penalty_may_be_unstable(body.model) and not body.model.prestress:
             _refuse_false_modes(system, pairs)
     return pairs
+
+
+def _free_motions(body: Body) -> int:
+    return len(free_places(body.links, body.springs())) if body.links else count_free_motions(body.space, body.supports)
 
 
 def lowest_pairs(
@@ -67,13 +72,13 @@ def lowest_pairs(
 
     try:
         pairs = solver_of(pencil).solve() if ceiling is None else solver_of(pencil).solve_buckling(ceiling)
-        if not pairs or not has_room_to_refine(system):
+        if not pairs or not can_refine(system):
             return pairs
         if rounding_errors(pairs).max() <= (REFINED_BESIDE_A_FACTOR if pairs.plan else REFINED_AFTER_ITERATING):
             return pairs
     except SolveError as error:
         unproven = system.problem.penalty.strength <= proven_strength(system.form)
-        if unproven or error.reason not in ROUNDING_FAILURES or not has_room_to_refine(system):
+        if unproven or error.reason not in ROUNDING_FAILURES or not can_refine(system):
             raise
     pairs = solver_of(AccuratePencil(system, pencil)).solve_stiffened(ceiling)
     if pairs:
@@ -91,7 +96,7 @@ def modal_answer(system: StiffnessAndMass, pairs: Eigenpairs) -> Answer:
         settings=pairs.settings,
         warnings=unused_keys(body) + incompressibility_warnings(body) + eigen_warnings(pairs),
         pairs=pairs,
-        shapes=ModeShapes(body.space, pairs.vectors / model.thickness**0.5),
+        shapes=ModeShapes(body.space, body.linked(pairs.vectors) / model.thickness**0.5),
         eigenvalues=pairs.values.tolist(),
         frequencies=None if model.is_scalar else (np.sqrt(pairs.values) / (2 * np.pi)).tolist(),
     )

@@ -11,14 +11,16 @@ from dgfem.analysis.progress import Stages
 from dgfem.analysis.refinement import Equilibrium
 from dgfem.analysis.response import static_warnings
 from dgfem.analysis.result import SolverReport, eigen_warnings
-from dgfem.analysis.static import solve_system
+from dgfem.analysis.static import solve_assembled, solve_system
 from dgfem.errors import InputError
+from dgfem.fe.terms import Term
 from dgfem.model.model import Model
 from dgfem.physics.prestress import stress_stiffening
 from dgfem.post.modes import ModeShapes
 from dgfem.system.preload import softening_terms, spin_terms
 from dgfem.system.problem import Problem
 from dgfem.system.stiffness import StiffnessAndMass
+from dgfem.system.system import System
 from hybridsolve import Settings
 from hybridsolve.facade.backend import Backend
 from hybridsolve.facade.eigen import Eigenpairs, Pencil
@@ -35,8 +37,21 @@ def solve_buckling(problem: Problem, backend: Backend, stages: Stages, continuat
     model, (system, solutions) = problem.model, solve_system(problem, backend, stages, continuation)
     if continuation:
         continuation.solver = None
+    if model.preload is not None and (problem.moves or model.heat):
+        what = "'heat'" if model.heat else "prescribed motion"
+        raise InputError(f"does not work with {what}, which acts in every load case; remove one", ("eigen", "preload"))
+    if model.preload is not None:
+        with stages.timing("assemble"):
+            stiffening = _stiffening(system, model.preload, solutions[model.preload])
+            spinning, spun = spin_terms(problem, system.form, model.preload)
+            if spun:
+                raise InputError("does not work with masses that spin; remove the spin", ("eigen", "preload"))
+            del system
+            growing = {name: own for name, own in problem.loads.items() if name != model.preload}
+            system = System.assemble(backend, replace(problem, loads=growing), preload=stiffening + spinning)
+        solutions |= solve_assembled(system, stages)
     found, warnings = {}, static_warnings(problem, solutions) + unused_keys(problem)
-    for name, static in solutions.items():
+    for name, static in ((name, solutions[name]) for name in system.loads):
         with stages.timing("assemble"):
             terms, strain = softening_terms(system, name, static.x, static.pressure)
             pencil, settings = (
@@ -48,7 +63,7 @@ def solve_buckling(problem: Problem, backend: Backend, stages: Stages, continuat
         own = _warnings(pairs, strain) + _follower_warnings(model, name) if pairs else [NO_FACTOR]
         warnings += [f"in load case '{name}', " * model.names_load_cases + warning for warning in own]
         if pairs:
-            found[name] = pairs, ModeShapes(problem.space, pairs.vectors)
+            found[name] = pairs, ModeShapes(problem.space, problem.linked(pairs.vectors))
     if not found:
         raise InputError(f"{NO_FACTOR}; check their direction", ("load_cases" if model.names_load_cases else "loads",))
     name = min(found, key=lambda name: found[name][0].values[0])
@@ -76,9 +91,7 @@ def solve_prestressed(problem: Problem, backend: Backend, stages: Stages, contin
         continuation.solver = None
     ((name, static),) = solutions.items()
     with stages.timing("assemble"):
-        terms = [
-            replace(term, law=stress_stiffening) for term in softening_terms(system, name, static.x, static.pressure)[0]
-        ]
+        terms = _stiffening(system, name, static)
         spinning, spun = spin_terms(problem, system.form, name)
         del system
         loaded = StiffnessAndMass.assemble(backend, problem, terms + spinning, spun)
@@ -88,6 +101,10 @@ def solve_prestressed(problem: Problem, backend: Backend, stages: Stages, contin
     warnings = static_warnings(problem, solutions) + answer.warnings + _follower_warnings(model, name)
     settings = pairs.settings if pairs.plan else static.settings
     return replace(answer, load_cases=solutions, settings=settings, warnings=list(dict.fromkeys(warnings)))
+
+
+def _stiffening(system: System, name: str, static: Equilibrium) -> list[Term]:
+    return [replace(own, law=stress_stiffening) for own in softening_terms(system, name, static.x, static.pressure)[0]]
 
 
 def _for_modes(model: Model, static: Equilibrium) -> Settings:

@@ -100,7 +100,10 @@ def is_worth_refining(answer: Equilibrium) -> bool:
     return answer.error > (tolerance(rtol, 1.0) if is_factored else max(rtol, REFINED_AFTER_ITERATING))
 
 
-def has_room_to_refine(system: Stiffness) -> bool:
+def can_refine(system: Stiffness) -> bool:
+    """Refinement takes a rigid motion of each cell out, which connections may resist. So it is not for those."""
+    if system.problem.links:
+        return False
     space = system.problem.space
     blocks = 8 * ((space.node_counts * space.components)[space.mesh.type_index] ** 2).sum()
     return bool(8 * system.matrix.product_entries + blocks <= system.backend.available_bytes())

@@ -240,6 +240,30 @@ class CadFile:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class StepResult:
+    """One step of a deck. A static one's response is the load case of its name. The other members are `Result`'s."""
+
+    problem: str
+    case: str
+    """The file in the result folder that has its resolved case."""
+    unknowns: int
+    solver: SolverReport
+    accuracy: Adaptation | None
+    heat: HeatResult | None
+    eigenvalues: list[float] | None
+    frequencies: list[float] | None
+    participation_factors: list[list[float]] | None
+    effective_masses: list[list[float]] | None
+    effective_mass_share: list[float] | None
+    load_factors: list[float] | None
+    residuals: list[float] | None
+
+    def __getitem__(self, key: str) -> Any:
+        """Let it be read as in `results.json` too."""
+        return vars(self)[key]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
     """The content of `results.json` as objects. What does not apply to the problem is None or empty."""
 
@@ -272,6 +296,8 @@ class Result:
     """The areas alone, of an eigenproblem. A load case has its own, with their forces."""
     probes: dict[str, list[Any]] = field(default_factory=dict)
     """Each mode's value at each named point."""
+    steps: dict[str, StepResult] = field(default_factory=dict)
+    """Of a deck."""
     warnings: list[str]
     _modes: ModeFields | None = field(default=None, repr=False)
 

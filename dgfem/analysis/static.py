@@ -14,7 +14,7 @@ from dgfem.analysis.progress import Stages
 from dgfem.analysis.refinement import (
     REDUCTION,
     Equilibrium,
-    has_room_to_refine,
+    can_refine,
     is_worth_refining,
     refine,
     refuse_without_digits,
@@ -84,7 +84,7 @@ def solve_assembled(
             with stages.timing("solve"):
                 rounding = rounding_error(system, solver, solution.x, balance)
                 checked[name] = Equilibrium.of(solution, balance, rounding, system.reactions.pressure(name, solution.x))
-                if is_worth_refining(checked[name]) and (stiffness or has_room_to_refine(system)):
+                if is_worth_refining(checked[name]) and (stiffness or can_refine(system)):
                     stages.detail("refining")
                     stiffness = stiffness or AccurateStiffness(system)
                     checked[name] = refine(system, stiffness, solver, name, checked[name])

@@ -28,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-CaseFile = Annotated[Path, typer.Argument(metavar="CASE", help="A YAML case file.")]
+CaseFile = Annotated[Path, typer.Argument(metavar="CASE", help="A YAML case file, or a CalculiX or Abaqus deck.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a case key, such as materials.0.nu=0.4.")
 ]
@@ -154,6 +154,20 @@ def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "a
                 for loads in job.problem.loads.values():
                     loads.check_finite()
     _report(job.problem.space.mesh.warnings, dump_case(resolved) + job_summary(job))
+
+
+@app.command()
+def convert(
+    deck: Annotated[Path, typer.Argument(metavar="JOB.inp", help="A CalculiX or Abaqus deck.")],
+    case: Annotated[Path | None, typer.Argument(metavar="[CASE]", help="[default: JOB.yaml]")] = None,
+    step: Annotated[int | None, typer.Option(metavar="NUMBER", help="For a deck of several analyses.")] = None,
+) -> None:
+    """Write the case file that does what a deck does."""
+    from dgfem.pipeline import conversion
+
+    with reporting_errors():
+        written, warnings = conversion.convert(deck, case or deck.parent / f"{deck.stem}.yaml", step)
+    _report(warnings, "\n".join(one_line(f"wrote {path}") for path in written))
 
 
 @app.command()

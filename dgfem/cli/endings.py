@@ -37,16 +37,20 @@ def reporting_lost_output() -> Iterator[None]:
             raise SystemExit(BAD_INPUT) from None
 
 
-@contextmanager
-def reporting_errors() -> Iterator[None]:
+def collecting_garbage() -> None:
     """Every command's work starts here, after its imports."""
-    if not gc.isenabled():  # see `main`
+    if not gc.isenabled():  # see `started`
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    collecting_garbage()
     try:
         yield
     except (InputError, SolveFailure, MemoryError) as error:
-        _leave(*_verdict(error))
+        _leave(*verdict(error))
 
 
 @contextmanager
@@ -71,13 +75,13 @@ def reporting_together() -> Iterator["Communicator | None"]:
     except Dismissed:
         pass
     except BaseException as error:
-        status, message = _verdict(error)
+        status, message = verdict(error)
     status, message = comm.end(status, message)
     if status:
         _leave(status, message)
 
 
-def _verdict(error: BaseException) -> tuple[int, str]:
+def verdict(error: BaseException) -> tuple[int, str]:
     if isinstance(error, InputError | SolveFailure):
         return BAD_INPUT if isinstance(error, InputError) else SOLVE_FAILED, one_line(f"error: {error}")
     if isinstance(error, MemoryError):

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 from dgfem.analysis.advice import singularity_text
@@ -28,12 +29,24 @@ def result_summary(result: Result, out: Path) -> str:
     details = [
         ("geometry", f"{own.file}: {cad_text(own.length_unit, own.solids, own.size)}") for own in result.geometry or []
     ]
+    if len({step.case for step in result.steps.values()}) > 1:
+        return _table(f"{len(result.steps)} steps, {result.cells:,} cells", result, _step_rows(result), out)
     details += _mass_rows(result) + _tie_rows(result.ties) + (_heat_rows(result.heat) if result.heat else [])
     details += [("governs", f"load case {result.governing_load_case}")] * bool(result.governing_load_case)
     details += _mode_rows(result, result.frequencies, result.load_factors) + _effective_mass_rows(result)
     for name, load_case in result.load_cases.items():
         details += [("load case", name)] * (list(result.load_cases) != ["default"]) + _load_case_rows(load_case)
     return _table(problem, result, details + _accuracy_rows(result), out)
+
+
+def _step_rows(result: Result) -> Rows:
+    rows = _mass_rows(result)
+    for name, step in result.steps.items():
+        own = replace(result, **{key: value for key, value in vars(step).items() if key != "case"})
+        rows += [(name, step.problem), *(_heat_rows(step.heat) if step.heat and step.problem == "heat" else [])]
+        rows += _mode_rows(own, own.frequencies, own.load_factors) + _effective_mass_rows(own)
+        rows += (_load_case_rows(result.load_cases[name]) if name in result.load_cases else []) + _accuracy_rows(own)
+    return rows
 
 
 def matrix_summary(result: MatrixResult, out: Path) -> str:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from dgfem.fe.deck_elements import Element, elements_of
 from dgfem.fe.quadrature import cell_rule, facet_rule
 from dgfem.fe.space import Space
 from dgfem.mesh.cell_types import PYRAMID, Array, CellType, lagrange_nodes
@@ -114,6 +115,12 @@ def rule_in_cell(cell_type: CellType, degree: int) -> Rule:
 
 
 @cache
+def element_rule(element: Element, of_stress: bool = False) -> Rule:
+    points, weights = element.stress_rule if of_stress else element.rule
+    return Rule(element.cell_type, 2 * element.degree, points[None], weights[None])
+
+
+@cache
 def rule_on_facets(cell_type: CellType, corners: int, degree: int) -> Rule:
     """Both sides of a facet get the same points in the same order. Facets of another shape get unused tables."""
     (blends, weights), turns = facet_rule(corners, degree), facet_turns(corners)
@@ -153,7 +160,12 @@ def cell_rules(
     """Yield each kind's rule with its members among these cells; those are None if they are the whole mesh.
 
     A rule is exact for the square of a gradient. `for_values` makes it exact for that of a value.
+    A deck's elements have one rule for all that they integrate.
     """
+    if space.as_listed:
+        for element, places in elements_of(space.mesh, cells):
+            yield element_rule(element), places if cells is None else cells[places]
+        return
     kinds, kind_index = space.kinds
     for index, (cell_type, degree) in enumerate(kinds):
         members = cells
@@ -162,6 +174,13 @@ def cell_rules(
         more = REVOLVED_DEGREE if space.revolved else 2 * (for_values and cell_type.is_simplex)
         if members is None or members.size:
             yield rule_in_cell(cell_type, 2 * degree + more + extra_degree), members
+
+
+def stress_rules(space: Space, extra_degree: int = 0, for_values: bool = False) -> Iterator[tuple[Rule, Array]]:
+    """Do the same for a mass or a prestress, which a deck's elements have at the points of their stress."""
+    if not space.as_listed:
+        return cell_rules(space, extra_degree, for_values=for_values)
+    return ((element_rule(element, of_stress=True), cells) for element, cells in elements_of(space.mesh))
 
 
 def node_rules(mesh: Mesh, degree: int, cells: Array | None = None) -> Iterator[tuple[Rule, Array]]:

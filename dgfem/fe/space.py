@@ -13,6 +13,7 @@ import scipy
 
 from dgfem.fe.conforming import NEGLIGIBLE, ConformingNodes, conforming_nodes
 from dgfem.fe.elements import basis_values, gradient_degree, map_degrees
+from dgfem.fe.listed_nodes import ListedNodes
 from dgfem.mesh.cell_types import Array, CellType, basis_at_nodes, lagrange_basis, lagrange_nodes
 from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.threaded import taken
@@ -30,6 +31,8 @@ class Space:
     scalar: bool = False
     revolved: bool = False
     """Whether the mesh is the section of a body of revolution about y."""
+    as_listed: bool = False
+    """Whether the elements are a deck's own, with their nodes and their rules."""
 
     @property
     def components(self) -> int:
@@ -59,11 +62,25 @@ class Space:
 
     def of_degree(self, degree: int) -> "Space":
         """Return the discontinuous space in which all cells have this degree."""
-        return replace(self, mesh=replace(self.mesh, degrees=()), degree=degree, continuous=False)
+        return replace(self, mesh=replace(self.mesh, degrees=()), degree=degree, continuous=False, as_listed=False)
 
     @cached_property
-    def conforming(self) -> ConformingNodes | None:
-        """Of a continuous space on an adapted mesh, where only some of the `cell_nodes` have unknowns."""
+    def listed_nodes(self) -> ListedNodes | None:
+        if not (self.as_listed and self.continuous):
+            return None
+        return ListedNodes(self.mesh, self.degree, self._numbering, self.scalar)
+
+    @property
+    def deck_nodes(self) -> ListedNodes:
+        """`listed_nodes`, where there must be some."""
+        assert self.listed_nodes
+        return self.listed_nodes
+
+    @cached_property
+    def conforming(self) -> ConformingNodes | ListedNodes | None:
+        """Of a continuous space whose unknowns are not just at the `cell_nodes`, as on an adapted mesh."""
+        if listed := self.listed_nodes:
+            return None if listed.are_all else listed
         return conforming_nodes(self.mesh, self.degrees) if self.continuous and self.mesh.nesting else None
 
     @cached_property
@@ -166,6 +183,8 @@ class Space:
             return self._lifted(
                 self.as_discontinuous(vector).reshape(-1, self.components) if self.continuous else nodal
             )
+        if self.conforming:
+            nodal = self.conforming.interpolation @ nodal
         if self.is_ragged:
             return taken(np.r_[nodal, np.zeros((1, self.components))], self.cell_nodes)
         if self.continuous:
@@ -205,6 +224,8 @@ class Space:
         """Return the (node, axis) coordinates of these nodes, or of all."""
         if self.mesh.nesting:
             return self._adapted_points if nodes is None else self._adapted_points[nodes]
+        if isinstance(listed := self.conforming, ListedNodes):
+            return listed.points if nodes is None else listed.points[nodes]
         if self.continuous and self.degree == 1:
             return self.mesh.points if nodes is None else self.mesh.points[nodes]
         if not self.continuous and not self.is_ragged:

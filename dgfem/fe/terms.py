@@ -1,7 +1,8 @@
 """A term is a pointwise law with its data, over a batch. It adds its matrix, or applies itself without one."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,12 @@ from dgfem.fe.pointwise import (
 from dgfem.fe.running import Chunk, Data, Run
 from dgfem.fe.space import Space
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.mapping import batches
 from hybridsolve.facade.backend import download
-from hybridsolve.facade.matrices import BlockMatrix, gathered
+from hybridsolve.facade.matrices import BlockMatrix, Pattern, add_rows, gathered
+from hybridsolve.facade.threads import each_in_threads
+
+VALUES_PER_BLOCK = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +76,56 @@ class Term:
 
         if rows.any():
             run.each(program, add)
+
+
+@dataclass(frozen=True, eq=False)
+class BlockTerm:
+    """A term over cells that is no integral of a law. `blocks` gives some cells' matrices on their first nodes."""
+
+    blocks: Callable[[Array], Array]
+    batch: Batch
+    data: Data
+
+    def given(self, **data: Any) -> "BlockTerm":
+        return BlockTerm(self.blocks, self.batch, {**self.data, **data})
+
+    def add_to_matrix(
+        self, matrix: BlockMatrix, test: Space, trial: Space | None = None, items: range | None = None
+    ) -> None:
+        backend, cells = matrix.backend, self._cells if items is None else self._cells[items.start : items.stop]
+        count, width = int(test.node_counts[test.mesh.type_index[cells[0]]]), test.components
+        dense = np.zeros((len(cells), count * width, count * width))
+        for rows, blocks in self._each(np.arange(len(cells)), cells):
+            dense[rows, : blocks.shape[1], : blocks.shape[1]] = blocks
+        rows = columns = cells
+        if test.is_ragged:
+            nodes = test.cell_offsets[cells, None] + np.arange(count)
+            rows, columns = nodes.repeat(count), np.tile(nodes, count).ravel()
+            dense = dense.reshape(-1, count, width, count, width).swapaxes(2, 3).reshape(-1, width, width)
+        pattern = Pattern.from_entries(backend, rows, columns, (matrix.pattern.rows,) * 2)
+        matrix.add(1.0, BlockMatrix(pattern, backend.upload(dense)))
+
+    def add_to_vector(self, vector: Array, test: Space) -> None:
+        """Add the product with the datum `u`."""
+        u, width, apart = self.data["u"], test.components, replace(test, continuous=False)
+        nodal = download(u.values) if u.values.ndim == 3 else u.space.by_cell(download(u.values))
+        for cells, blocks in self._each(self._cells, self._cells):
+            count = blocks.shape[1] // width
+            forces = (blocks @ nodal[cells, :count].reshape(len(cells), -1, 1)).reshape(-1, width)
+            add_rows(
+                self.batch.mesh.backend, vector.reshape(-1, width), apart.nodes_of(cells)[:, :count].ravel(), forces
+            )
+
+    @cached_property
+    def _cells(self) -> Array:
+        return download(self.batch.sides[0].cells).astype(np.int64)
+
+    def _each(self, labels: Array, cells: Array) -> list[tuple[Array, Array]]:
+        pieces = batches(np.arange(len(cells)), VALUES_PER_BLOCK)
+        return each_in_threads(lambda own: (labels[own], self.blocks(cells[own])), pieces)
+
+
+AnyTerm = Term | BlockTerm
 
 
 def at_points(function: Callable[[Point], Any], batch: Batch, data: Data) -> Array:

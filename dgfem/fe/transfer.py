@@ -9,7 +9,7 @@ import numpy as np
 
 from dgfem.fe import transfer_kernels as kernels
 from dgfem.fe.space import Space
-from dgfem.fe.terms import Term
+from dgfem.fe.terms import AnyTerm
 from dgfem.mesh.cell_types import Array, basis_at_nodes
 from dgfem.mesh.mesh import Mesh
 from dgfem.mesh.seams import tied_cells
@@ -22,14 +22,14 @@ MOST_SLABS = 24
 """Each costs a pass over all cells."""
 
 
-def cell_vector(backend: Backend, space: Space, terms: Iterable[Term]) -> Array:
+def cell_vector(backend: Backend, space: Space, terms: Iterable[AnyTerm]) -> Array:
     vector = backend.zeros(space.discontinuous_count * space.components)
     for term in terms:
         term.add_to_vector(vector, space)
     return vector
 
 
-def cell_matrix(backend: Backend, space: Space, terms: Iterable[Term], trial: Space | None = None) -> BlockMatrix:
+def cell_matrix(backend: Backend, space: Space, terms: Iterable[AnyTerm], trial: Space | None = None) -> BlockMatrix:
     """Return the matrix of terms that couple no two cells."""
     return coupled_matrix(Pattern.identity(backend, len(space.mesh.cells)), space, terms, trial)
 
@@ -39,7 +39,7 @@ def tie_pattern(backend: Backend, mesh: Mesh) -> Pattern:
     return Pattern.identity(backend, len(mesh.cells)).with_entries(*tied_cells(mesh))
 
 
-def coupled_matrix(cells: Pattern, space: Space, terms: Iterable[Term], trial: Space | None = None) -> BlockMatrix:
+def coupled_matrix(cells: Pattern, space: Space, terms: Iterable[AnyTerm], trial: Space | None = None) -> BlockMatrix:
     """Return the matrix of terms that couple these cells. Its columns are those of `trial`, if that is given."""
     trial = trial or space
     block = space.block_nodes * space.components, trial.block_nodes * trial.components
@@ -87,7 +87,7 @@ class Embedding:
         self.backend.launch(kernels.fill_diagonals, pattern.size, self.space.components, matrix.data)
         return matrix
 
-    def assembled(self, terms: Iterable[Term]) -> BlockMatrix:
+    def assembled(self, terms: Iterable[AnyTerm]) -> BlockMatrix:
         """Return E^T A E for terms in cells, on supports and on ties. A is far larger, so it comes in slabs."""
         backend, space, count = self.backend, self.space, len(self.space.mesh.cells)
         summed = BlockMatrix.zeros(self.pattern, (space.components,) * 2)

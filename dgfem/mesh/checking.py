@@ -7,11 +7,12 @@ import numpy as np
 
 from dgfem.errors import InputError, point_text
 from dgfem.mesh import topology
-from dgfem.mesh.cell_types import Array
+from dgfem.mesh.cell_types import Array, mirrored_nodes
 from dgfem.mesh.jacobians import FOLDED
+from dgfem.mesh.listed import Listed
 from dgfem.mesh.mesh import Mesh, RawMesh
 from dgfem.mesh.node_groups import with_node_groups
-from dgfem.mesh.orientation import inverted_cells, oriented, wrong_corners
+from dgfem.mesh.orientation import Oriented, inverted_cells, oriented, wrong_corners
 from dgfem.mesh.threaded import taken
 from dgfem.mesh.untangling import untangled
 
@@ -89,6 +90,7 @@ def _connected(raw: RawMesh, max_order: int, by_corners: Array) -> tuple[Mesh, A
         ancestry=raw.ancestry and raw.ancestry.of_cells(new_order),
         rounding=raw.rounding,
         surface_samples=raw.surface_samples,
+        listed=_listed(raw, blocks, new_order),
     )
     if not is_manifold:
         raise _crowded_facet(mesh, kept)
@@ -98,6 +100,24 @@ def _connected(raw: RawMesh, max_order: int, by_corners: Array) -> tuple[Mesh, A
     vertex_of[kept] = np.arange(len(kept))
     spreads = taken(np.concatenate([block.spreads for block in blocks]), new_order)
     return with_node_groups(_with_boundaries(mesh, raw, vertex_of), raw, vertex_of), spreads
+
+
+def _listed(raw: RawMesh, blocks: list[Oriented], new_order: Array) -> Listed | None:
+    """Return the raw mesh's, by the cells of the checked one."""
+    if not (listed := raw.listed):
+        return None
+    tables = []
+    for block, own in zip(raw.blocks, blocks, strict=True):
+        assert block.rows is not None
+        mirrored = mirrored_nodes(block.cell_type, listed.degree)
+        rows = np.pad(block.rows, ((0, 0), (0, len(mirrored) - block.rows.shape[1])), constant_values=-1)
+        is_mirrored = (own.vertices != block.vertices).any(axis=1)
+        rows[is_mirrored] = rows[is_mirrored][:, mirrored]
+        tables.append(rows)
+    numbers = taken(np.concatenate([block.labels for block in raw.blocks]), new_order)
+    formulations = listed.formulations[np.searchsorted(listed.element_numbers, numbers)]
+    rows = taken(_stack(tables, -1), new_order)
+    return replace(listed, element_numbers=numbers, formulations=formulations, cell_rows=rows)
 
 
 def _sorted_cells(rank: Array, members: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dgfem.errors import InputError, Key, point_text, suggest
 from dgfem.mesh.cell_types import Array, CellType, lagrange_nodes, padded_rows
+from dgfem.mesh.listed import Listed
 from dgfem.mesh.threaded import taken
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class CellBlock:
     """The cells' numbers in their file, for messages."""
     listed_nodes: Array | None = None
     """How many nodes the file gives each cell."""
+    rows: Array | None = None
+    """The points that those nodes are, if the mesh is to be `Listed`."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,8 @@ class RawMesh:
     """How far the file's digits may have moved a node, if the mesh was moved so that they no longer show."""
     surface_samples: Array = ()
     """(sample, 2, axis): points on the curved facets, each with its nearest point on the CAD file's face."""
+    listed: Listed | None = None
+    """Its elements are in the order of their numbers here, and have no `cell_rows` yet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +204,13 @@ class Mesh:
     nesting: Nesting | None = None
     degrees: tuple[int, ...] = ()
     """On an adapted mesh, that of each of `cell_types`. A shape is then listed once for each degree that it has."""
+    listed: Listed | None = None
+
+    @property
+    def deck(self) -> Listed:
+        """`listed`, where there must be one."""
+        assert self.listed
+        return self.listed
 
     @property
     def tied_sides(self) -> Array:

@@ -8,7 +8,13 @@ from dgfem.model.expression import AXES
 
 OnCells: TypeAlias = Literal["body_force", "gravity", "spin", "temperature_change", "source"]
 SurfaceLoad: TypeAlias = Literal["traction", "pressure", "force", "moment", "bearing"]
-Kind: TypeAlias = Literal["displacement", "spring", "mass", "temperature", "flux", "convection", SurfaceLoad, OnCells]
+AtNodes: TypeAlias = Literal[
+    "nodal_displacement", "nodal_force", "nodal_temperature_change", "nodal_temperature", "nodal_heat"
+]
+Kind: TypeAlias = Literal[
+    "displacement", "spring", "mass", "temperature", "flux", "convection", SurfaceLoad, OnCells, AtNodes
+]
+AT_NODES = get_args(AtNodes)
 ON_CELLS = get_args(OnCells)
 CYLINDRICAL = "radial", "axial", "tangential"
 
@@ -47,7 +53,8 @@ class Condition(Selection):
 
     kind: Kind
     value: Any
-    """A number or an expression, or a list with one for each axis. A displacement or a spin may map names to them."""
+    """A number or an expression, or a list with one for each axis. A displacement or a spin may map names to them.
+    What acts at nodes is an array with a row for each entry of its table."""
     _: KW_ONLY
     name: str | None = None
     point: list[float] | None = None
@@ -71,6 +78,10 @@ class Condition(Selection):
     @property
     def acts_on_cells(self) -> bool:
         return self.kind in ON_CELLS
+
+    @property
+    def acts_at_nodes(self) -> bool:
+        return self.kind in AT_NODES
 
     @property
     def has_given_resultant(self) -> bool:

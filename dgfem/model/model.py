@@ -1,6 +1,7 @@
 """All that an analysis needs beside its mesh."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from dgfem.model.conditions import Condition, Selection, Tie
@@ -19,6 +20,7 @@ class MeshHistory:
     splits: int
     """Times that every edge was halved."""
     scale: float
+    as_deck: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,8 @@ class Model(ProblemTraits):
     inertia_relief: bool = False
     prestress: bool = False
     """Whether a vibration is that of the loaded body."""
+    preload: str | None = None
+    """The load case that stays as it is while the others grow until the body buckles."""
     accuracy: Accuracy | None = None
 
     @property
@@ -147,6 +151,11 @@ class Model(ProblemTraits):
     def conditions(self) -> list[Condition]:
         """What acts on the problem's own field and has a reaction or a flow."""
         return self.heat.conditions if self.problem == "heat" and self.heat else self.supports
+
+    @property
+    def node_tables(self) -> list[Condition]:
+        entries = chain(self.supports, *self.load_cases.values(), self.heat.conditions if self.heat else [])
+        return [entry for entry in entries if entry.acts_at_nodes]
 
     def conduction(self) -> "Model":
         """Return the heat model that feeds this elastic one.

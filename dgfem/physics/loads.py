@@ -23,6 +23,7 @@ from dgfem.mesh.partition import Piece
 from dgfem.model.conditions import Condition
 from dgfem.model.expression import evaluate, evaluate_vector
 from dgfem.physics.accelerations import Acceleration, acceleration_resultant, acceleration_work, centrifugal
+from dgfem.physics.at_nodes import NodalForces, nodal_rise
 from dgfem.physics.concentrated_loads import Concentrated
 from dgfem.physics.dirichlet import DirichletSides
 from dgfem.physics.materials import Materials
@@ -94,16 +95,24 @@ class Loads:
         self.space, self._on_sides, self._on_cells, thermal = space, list[Placed](), list[Placed](), []
         self.accelerated = [Accelerated(cells, materials.density, field) for cells, field in fields]
         self._cell_materials, self.concentrated = materials.index, list[Concentrated]()
+        self.at_nodes, rises = list[NodalForces](), []
         for load in loads:
             if load.kind == "temperature_change":
                 thermal.append(load)
+            elif load.kind == "nodal_temperature_change":
+                rises.append(nodal_rise(load, space))
+            elif load.kind == "nodal_force":
+                self.at_nodes.append(NodalForces.of(load, space, thickness))
+                self.concentrated.append(self.at_nodes[-1].on_cells)
             elif load.acts_on_cells:
                 self._place_on_cells(load, materials)
             elif places := concentrated_places(space.mesh, load):
                 self.concentrated.append(Concentrated.of(space.mesh, places, np.array(load.value) / thickness))
             else:
                 self._on_sides.append(self._place_on_sides(load, thickness))
-        self.heating = Heating(space, materials, thermal) if thermal else None
+        self.heating = Heating(space, materials, thermal) if thermal or rises else None
+        for rise in rises:
+            self.heating = self.heating and self.heating.plus(rise)
 
     def on(self, piece: Piece, space: Space, materials: Materials) -> "Loads":
         kept = Loads([], space, materials, 1.0)
@@ -168,6 +177,7 @@ class Loads:
         marks = {"counted": 1.0 if counted is None else PerCell(counted)}
         parts = [(batch, {**data, **marks}) for each in self.accelerated for batch, data in each.parts(form)]
         total += over_batches(acceleration_resultant, parts, np.add)
+        total += sum(each.resultant for each in self.at_nodes)
         return sum((each.resultant(counted) for each in self.concentrated), total)
 
     def check_finite(self) -> None:

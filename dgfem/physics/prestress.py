@@ -12,7 +12,7 @@ from dgfem.physics.tensors import NORMAL, ZZ
 
 def elastic_strain(at: Point) -> Array:
     """That of the known `displacement`, with the parts that plane stress leaves free."""
-    return (strain(at.displacement) - at.free_strain(at)) @ at.completion
+    return (strain(at.displacement) + at.added_strain - at.free_strain(at)) @ at.completion
 
 
 def stress_softening(u: Jet, w: Jet, at: Point) -> Any:

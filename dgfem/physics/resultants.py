@@ -17,8 +17,12 @@ CANCELLED = 1e-6
 NEGLIGIBLE_LOAD, UNBALANCED = 1e-12, 0.1
 
 
-def resultants(points: Array, forces: Array) -> Array:
+def resultants(points: Array, forces: Array, are_moments: Array | None = None) -> Array:
     """Return that of each (..., axis) force by itself, with the force's size as a last entry, so that sums keep it."""
+    if are_moments is not None and are_moments.any():
+        each, count = resultants(points, forces * ~are_moments[:, None]), 3 if points.shape[-1] == 3 else 1
+        each[are_moments, -1 - count : -1] = forces[are_moments, :count]
+        return each
     if forces.shape[-1] == 1:
         moments = forces[..., :0]
     elif points.shape[-1] == 3:

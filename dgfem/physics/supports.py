@@ -16,6 +16,7 @@ from dgfem.mesh.surface.recovery import recover_surface
 from dgfem.model.conditions import CYLINDRICAL, Condition
 from dgfem.model.expression import AXES
 from dgfem.model.model import Model
+from dgfem.physics.at_nodes import NodalCondition
 from dgfem.physics.dirichlet import DirichletCondition, DirichletSides
 from dgfem.physics.remote_points import RemotePoint
 from dgfem.physics.selection import NOWHERE, DirichletPlaces, select_places, select_sides
@@ -38,6 +39,8 @@ class Supports:
         for index, support in enumerate(model.conditions):
             if support.kind == "spring":
                 self.springs += self._sprung(index, support)
+            elif support.kind in ("nodal_displacement", "nodal_temperature"):
+                self.dirichlet.append(NodalCondition.of(index, support, space))
             elif support.rigid:
                 self.dirichlet += self._rigid(index, support)
             elif support.prescribed:
@@ -76,7 +79,7 @@ class Supports:
         return [
             replace(condition, places=replace(condition.places, sides=self.sides[:0]))
             for condition in self.dirichlet
-            if condition.vertices.size
+            if condition.vertices.size or isinstance(condition, NodalCondition)
         ]
 
     def batches(self, space: Space) -> list[DirichletSides]:

@@ -40,9 +40,13 @@ def anisotropic_stiffness(material: Material) -> Array:
 
 def expansion(material: Material) -> Array:
     """Return the strain for one degree, or NaN if the material has no `alpha`."""
+    return in_mesh_axes(material, np.nan if material.alpha is None else material.alpha)[ROWS, COLUMNS] * (2 - NORMAL)
+
+
+def in_mesh_axes(material: Material, given: float | list[float]) -> Array:
+    """Return the tensor of one number, or of three or six components along the material's axes."""
     axes = material_axes(material)
-    tensor = axes.T * (np.nan if material.alpha is None else material.alpha) @ axes
-    return tensor[ROWS, COLUMNS] * (2 - NORMAL)
+    return axes.T @ np.array(given)[VOIGT] @ axes if np.size(given) == 6 else axes.T * given @ axes
 
 
 def _given_stiffness(constants: Anisotropic, key: Key) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dgfem.errors import InputError
 from dgfem.fe.batches import Batch, DeviceMesh
+from dgfem.fe.deck_elements import elements_of
 from dgfem.fe.field import Field
 from dgfem.fe.points import SidePoints, cell_points, side_quadrature
 from dgfem.fe.pointwise import Jet, Nodal, PerCell, PerPoint, Point
@@ -16,7 +17,7 @@ from dgfem.fe.running import Data
 from dgfem.fe.space import Space
 from dgfem.fe.terms import Term, at_points
 from dgfem.fe.tie_points import TiePoints
-from dgfem.mesh.cell_types import Array
+from dgfem.mesh.cell_types import Array, lagrange_nodes
 from dgfem.mesh.partition import Piece
 from dgfem.model.conditions import Condition
 from dgfem.model.expression import evaluate
@@ -77,6 +78,9 @@ class Heating:
             if (missing := index[np.isnan(materials.expansion[index, 0])]).size:
                 message = f"needs a thermal expansion; add alpha, which may be 0, to materials.{missing[0]}"
                 raise InputError(message, load.value_key)
+            if isinstance(load.value, str) and space.as_listed:
+                message = "a deck's own elements take their temperature at nodes; give 'nodal_temperature_change'"
+                raise InputError(message, load.value_key)
             self._changes.append((load.value, heated, load.value_key))
         self._expansion = np.nan_to_num(materials.expansion)
 
@@ -89,7 +93,11 @@ class Heating:
     def plus(self, rise: Field) -> "Heating":
         """`rise` is a scalar field of the same degree."""
         both = Heating(self._space, self._materials, [])
-        both._changes, both._rise = self._changes, rise
+        nodal, space = rise.nodal + (self._rise.nodal if self._rise else 0.0), self._space
+        for element, cells in elements_of(space.mesh) if space.as_listed else ():
+            count = len(lagrange_nodes(element.cell_type, space.degree))
+            nodal[cells, :count] = element.felt_temperature(nodal[cells, :count], space.degree)
+        both._changes, both._rise = self._changes, Field(rise.space, nodal)
         return both
 
     def given_change(self, cells: Array, points: Array) -> Array:

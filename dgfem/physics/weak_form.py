@@ -11,12 +11,13 @@ import numpy as np
 from dgfem.fe.batches import Batch, DeviceMesh
 from dgfem.fe.points import SidePoints
 from dgfem.fe.pointwise import Nodal, PerCell, PerPoint, Point
-from dgfem.fe.rules import alike
+from dgfem.fe.rules import alike, stress_rules
 from dgfem.fe.running import Data
 from dgfem.fe.space import Space
-from dgfem.fe.terms import Term, at_points
+from dgfem.fe.terms import AnyTerm, Term, at_points
 from dgfem.fe.tie_points import TiePoints
 from dgfem.mesh.cell_types import Array
+from dgfem.physics.assumed_strain import ElementCells, assumed_terms
 from dgfem.physics.dirichlet import DirichletSides
 from dgfem.physics.elasticity import inertia
 from dgfem.physics.interior_penalty import Penalty, flux_weights, interior_penalty
@@ -29,6 +30,7 @@ from hybridsolve.facade.backend import Backend
 @dataclass(frozen=True, eq=False)
 class WeakForm:
     mesh: DeviceMesh
+    medium: Medium
     cell_materials: Array
     """On the device."""
     body_data: Data
@@ -59,7 +61,7 @@ class WeakForm:
             data = {**data, **measures(mesh, data, _penalized_sides(space, weakly_held))}
         if (cells := medium.pressure_cells).size:
             sharpen(mesh, data, cells)
-        return cls(mesh, index, data, penalty, supported, weakly_held)
+        return cls(mesh, medium, index, data, penalty, supported, weakly_held)
 
     @cached_property
     def data(self) -> Data:
@@ -71,11 +73,13 @@ class WeakForm:
     def per_material(self, values: Array) -> PerCell:
         return PerCell(values, self.cell_materials)
 
-    def cell_terms(self, extra_degree: int = 0) -> list[Term]:
-        return [Term(self.data["cell_law"], batch, self.data) for batch in self.mesh.cells(extra_degree)]
+    def cell_terms(self, extra_degree: int = 0) -> list[AnyTerm]:
+        terms = (Term(self.data["cell_law"], batch, self.data) for batch in self.mesh.cells(extra_degree))
+        return [*terms, *assumed_terms(self.mesh, self.medium, ElementCells.added_stiffness)]
 
-    def mass_terms(self) -> list[Term]:
-        return [Term(inertia, batch, self.data) for batch in self.mesh.cells(for_values=True)]
+    def mass_terms(self) -> list[AnyTerm]:
+        terms = (Term(inertia, self.mesh.in_cells(*kind), self.data) for kind in stress_rules(self.mesh.space, 0, True))
+        return [*terms, *assumed_terms(self.mesh, self.medium, ElementCells.added_mass, with_mean_strain=False)]
 
     def facet_terms(self, among: Array | None = None) -> list[Term]:
         """Return the terms between cells, or only the plain ones `among` some sorted sides that conform."""
@@ -101,7 +105,7 @@ class WeakForm:
     def _held_inner_sides(self) -> Array:
         return np.concatenate([np.empty(0, np.int64), *(own.at.sides for own in self.supported if own.at.is_interior)])
 
-    def conforming_terms(self) -> Iterator[Term]:
+    def conforming_terms(self) -> Iterator[AnyTerm]:
         """Yield the terms that do not vanish on continuous functions."""
         return chain(self.cell_terms(), self.preload, self.support_terms, self.tie_terms())
 

@@ -15,6 +15,7 @@ from dgfem.mesh.mesh import Mesh
 from dgfem.model.conditions import CYLINDRICAL, Condition
 from dgfem.model.expression import AXES, evaluate, evaluate_vector
 from dgfem.physics.accelerations import centrifugal
+from dgfem.physics.at_nodes import NodeTable
 from dgfem.physics.loads import EXTRA_DEGREE
 from dgfem.physics.selection import concentrated_places, select_places, select_sides
 from dgfem.physics.spread_loads import spread_traction
@@ -50,7 +51,10 @@ class Mark:
 def marks_of(case: Case, mesh: Mesh, load_case: str | None) -> list[Mark]:
     model = model_of(case)
     space = Space(mesh, 1, False, revolved=model.idealization == "axisymmetric")
-    marks = [_support_mark(space, each, model.is_scalar) for each in model.supports if model.problem != "heat"]
+    supports = [] if model.problem == "heat" else model.supports
+    marks = [
+        _table_mark(mesh, own) if own.acts_at_nodes else _support_mark(space, own, model.is_scalar) for own in supports
+    ]
     for seam in mesh.seams:
         sides = np.unique(seam.sides[:, 0])
         place = Place(sides, *_on_sides(mesh, sides))
@@ -85,7 +89,26 @@ def _support_mark(space: Space, support: Condition, is_scalar: bool) -> Mark:
     return Mark("support", f"{support.name or _where(support)}: {', '.join(parts)}", place, vectors)
 
 
+def _table_mark(mesh: Mesh, condition: Condition) -> Mark:
+    """A node's forces are summed, and each of its held directions has a symbol of its own."""
+    table, kind = NodeTable.of(condition, mesh, mesh.dimension), condition.kind
+    rows, vectors = table.rows, table.directions * ~table.turns[:, None]
+    if kind == "nodal_force":
+        rows, places = np.unique(table.rows, return_inverse=True)
+        vectors = np.column_stack([np.bincount(places, column * table.values) for column in vectors.T])
+    shown = _thinned(np.arange(len(rows)))
+    points = mesh.deck.points[rows[shown], : mesh.dimension]
+    label = f"{condition.name or f'{len(np.unique(rows)):,} nodes'}: {kind.replace('_', ' ')}"
+    role: Literal["support", "load"] = "support" if kind in ("nodal_displacement", "nodal_temperature") else "load"
+    has_directions = condition.value.shape[1] == 3 and vectors.any()
+    return Mark(
+        role, label, Place(NO_SIDES, points, np.zeros(points.shape)), [vectors[shown]] if has_directions else []
+    )
+
+
 def _mark(space: Space, condition: Condition) -> Mark:
+    if condition.acts_at_nodes:
+        return _table_mark(space.mesh, condition)
     place, kind, value = _place(space.mesh, condition), condition.kind, condition.value
     label = f"{condition.name or _where(condition)}: {kind.replace('_', ' ')} {_text(value)}"
     if kind == "convection":

@@ -45,7 +45,12 @@ class Subject:
         results = _results_path(folder)
         try:
             summary = json.loads(results.read_bytes())
-            names, files, cells = list(summary.get("load_cases", {})), list(summary["files"]), summary.get("cells")
+            steps = summary.get("steps", {})
+            names, files, cells = (
+                list(steps or summary.get("load_cases", {})),
+                list(summary["files"]),
+                summary.get("cells"),
+            )
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise InputError(f"{results} is unreadable or not from dgfem; run the case again") from None
         if cells is None:
@@ -54,8 +59,12 @@ class Subject:
             raise InputError(f"--load-case: {folder} has no '{load_case_name}'; {suggest(load_case_name, names)}")
         name = load_case_name or summary.get("governing_load_case") or next(iter(names), None)
         vtu = next((folder / file for file in vtu_names(name) if file in files), None)
-        case = load_case(folder / RESOLVED)[0]
-        shown = None if names == ["default"] else name
+        shown, resolved = None if names == ["default"] else name, RESOLVED
+        if steps:  # each of a deck's cases has its own file, and only some name their loads
+            summary, resolved = steps[name], Path(steps[name]["case"]).name
+            vtu = vtu if resolved == RESOLVED or (vtu and vtu.name != "solution.vtu") else None
+        case = load_case(folder / resolved)[0]
+        shown = shown if case.load_cases or not steps else None
         factors = (summary["load_cases"][name] if "governing_load_case" in summary else summary).get("load_factors")
         if factors == []:
             raise InputError(f"--load-case: '{name}' does not buckle the body, so it has no mode to draw")

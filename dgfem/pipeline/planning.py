@@ -12,7 +12,7 @@ from dgfem.io.case.conversion import model_of
 from dgfem.io.case.loading import Source
 from dgfem.io.case.model import Case
 from dgfem.io.geometry.sources import Geometries, focus_of, geometry_warnings, mesh_geometries, saved_names, with_bonds
-from dgfem.io.meshes.building import build_mesh
+from dgfem.io.meshes.building import build_mesh, naming_the_file
 from dgfem.mesh.cell_types import CellType
 from dgfem.mesh.mesh import Mesh, RawMesh
 from dgfem.model.dimension import check_dimension
@@ -66,7 +66,7 @@ def prepare(
     try:
         with stages.timing("mesh"):
             geometries = {} if mesh_object else _geometries(case, source, comm)
-            model = model_of(with_bonds(case, geometries))
+            model, mesh_object = _with_deck(model_of(with_bonds(case, geometries)), case, source, mesh_object)
             placement, degree = _Placement(model, device, comm, helpers), model.discretization.degree
             degree = max(degree, 2 * bool(model.accuracy))  # adaptation needs the curves, even for straight cells
             meshed = {key: geometry.mesh() for key, geometry in geometries.items()}
@@ -83,6 +83,20 @@ def prepare(
         problem, gauges, conduction = _on_mesh(model, mesh)
         sharing = replace(placement.sharing, warnings=placement.sharing.warnings + backend.warnings)
         return Job(problem, gauges, placement.size, backend, sharing, conduction, geometries, placement.device)
+
+
+def _with_deck(model: Model, case: Case, source: Source, given: RawMesh | None) -> tuple[Model, RawMesh | None]:
+    if not case.mesh.as_deck:
+        for entry in model.node_tables:
+            raise InputError("names a deck's nodes; add 'as_deck: true' to the mesh", entry.value_key)
+        return model, given
+    from dgfem.io.decks.deck_mesh import fitted, read_deck_mesh
+
+    if given and not given.listed:
+        raise InputError("needs the file of a CalculiX or Abaqus deck; remove it", ("mesh", "as_deck"))
+    with naming_the_file(path := source.folder / (case.mesh.file or ""), ("mesh",)):
+        raw = given or read_deck_mesh(path, case.mesh)
+    return fitted(model, case.mesh, raw)
 
 
 def bound(job: Job, model: Model, mesh: Mesh) -> Job:

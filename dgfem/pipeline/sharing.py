@@ -39,6 +39,9 @@ class Sharing:
             if solver.method == "auto":
                 reason = "ranks share a heat case only by petsc or a factorisation; name one in solver.method"
             return cls(warnings=(comm.go_on_alone(reason),)) if reason else cls(comm)
+        if model.mesh.as_deck and not reason and static and solver.method in ("auto", "petsc"):
+            reason = "ranks share a deck only by a factorisation; name one in solver.method"
+            return cls(comm) if solver.method == "petsc" else cls(warnings=(comm.go_on_alone(reason),))
         laws = material_laws(model)
         # A pressure couples a cell to its neighbours' neighbours, and a floating face all of its cells.
         reaches_far = bool(laws.pressure_moduli.any()) or model.has_floating_face

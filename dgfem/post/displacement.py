@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dgfem.fe.deck_elements import elements_of
 from dgfem.fe.field import Field
 from dgfem.fe.points import CellPoints
 from dgfem.mesh.cell_types import Array, CellType, lagrange_basis
 from dgfem.mesh.mapping import interpolate
+from dgfem.physics.assumed_strain import ElementCells
 from dgfem.physics.materials import Materials
 from dgfem.physics.tensors import NORMAL, TENSOR_SHEAR, VOIGT, ZZ
 from dgfem.physics.thermal import Heating
@@ -26,6 +28,8 @@ class Displacement(Field):
     def at(self, cell_type: CellType, cells: Array, reference: Array) -> tuple[Array, Array, Array]:
         """Return (cell, point, component) displacement, tensor strain and stress at reference points of the cells."""
         values = lagrange_basis(cell_type, self.space.degree, reference)[0]
+        if self.space.as_listed:
+            return self._extrapolated(cell_type, cells, reference, self.interpolated(cells, values))
         gradients, motion = self.gradients_at(cell_type, cells, reference), self.interpolated(cells, values)
         points = hoop = None
         if self.space.revolved or self.heating or self.offset:
@@ -40,6 +44,28 @@ class Displacement(Field):
         if self.offset:
             motion += self.offset.at(cells, points)
         return motion, (strain if thermal is None else strain + thermal) * TENSOR_SHEAR, stress
+
+    def in_element(self, at: ElementCells) -> tuple[Array, Array, Array]:
+        """Return the tensor strain, its thermal part and the stress at the points of the rule of a deck's element."""
+        element, cells, index = at.element, at.cells, self.materials.index[at.cells]
+        values = lagrange_basis(element.cell_type, self.space.degree, element.rule[0])[0]
+        strain = at.strain(self.nodal[cells])
+        thermal = self.heating.strain(cells, at.points, values) if self.heating else np.zeros(strain.shape)
+        elastic = (strain - thermal) @ self.materials.completion[index]
+        return (elastic + thermal) * TENSOR_SHEAR, thermal * TENSOR_SHEAR, elastic @ self.materials.stiffness[index]
+
+    def _extrapolated(
+        self, cell_type: CellType, cells: Array, reference: Array, motion: Array
+    ) -> tuple[Array, Array, Array]:
+        """A deck's elements are at their best at their integration points, and may be far off between them."""
+        mesh, (strain, stress) = self.space.mesh, np.empty((2, *motion.shape[:2], 6))
+        for element, places in elements_of(mesh, cells):
+            own = self.in_element(ElementCells(self.space, self.materials, element, cells[places]))
+            strain[places], stress[places] = (element.extrapolation(reference) @ values for values in own[::2])
+        if self.offset:
+            points = interpolate(lagrange_basis(cell_type, mesh.order, reference)[0], mesh.nodes_of(cell_type, cells))
+            motion += self.offset.at(cells, points)
+        return motion, strain, stress
 
     def pressure_at(self, cell_type: CellType, cells: Array, reference: Array) -> Array:
         """Return the (cell, point) pressure, which is positive in tension."""

@@ -17,7 +17,7 @@ ERROR_EXTRA_DEGREE = 6
 
 def error_norms(field: Displacement, exact: list[float | str]) -> tuple[float, float]:
     """Return the L2 norm of the error, and the root of its stress : strain summed over the cells."""
-    batches = cell_quadrature(field.space.uniform, ERROR_EXTRA_DEGREE)
+    batches = cell_quadrature(field.space.of_degree(field.space.degree), ERROR_EXTRA_DEGREE)
     return _roots(sum(each_in_threads(lambda at: _errors(field, exact, at)[0], batches)))
 
 

@@ -30,6 +30,11 @@ def mass_of(body: Body, device: Device) -> Mass | None:
     batches = DeviceMesh(choose_backend(device), body.space).cells()
     moments = body.model.thickness * over_batches(_moments, [(batch, data) for batch in batches], np.add)
     moments += sum(mass.value * np.r_[1.0, mass.at] for mass in body.masses)
+    if body.links:
+        at_nodes = (
+            body.model.thickness * body.links.masses.diagonal()[body.space.components - 1 :: body.space.components]
+        )
+        moments += at_nodes @ np.c_[np.ones(len(at_nodes)), body.space.node_points()]
     center = moments[1:] / moments[0] * _free_axes(body) + 0.0
     return Mass(float(moments[0]), center.tolist())
 
@@ -38,7 +43,11 @@ def participation_factors(system: Stiffness, shapes: ModeShapes) -> Array:
     """Return the (mode, axis) integrals of density times modes of unit mass. Their squares are the effective masses."""
     body, form = system.problem, system.form
     data = {"force": form.per_material(np.outer(body.materials.density, _free_axes(body)))}
-    weights = download(system.vector(Term(load_work, batch, data) for batch in form.mesh.cells(for_values=True)))
+    weights = download(
+        system.vector((Term(load_work, batch, data) for batch in form.mesh.cells(for_values=True)), linked=False)
+    )
+    if body.links:
+        weights = weights + body.links.masses.diagonal() * np.tile(_free_axes(body), body.space.node_count)
     attached = sum(mass.value * shapes.projected(system.following(mass)) for mass in body.masses)
     return body.model.thickness * shapes.weighted_sums(weights) + attached + 0.0
 

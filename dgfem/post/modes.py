@@ -31,6 +31,10 @@ class ModeShapes:
         firsts = order[np.unique(modes[order], return_index=True)[1]]
         self._nodal *= np.sign(vectors[unknowns[firsts], modes[firsts]])
 
+    @property
+    def vectors(self) -> Array:
+        return self._nodal.reshape(-1, self._nodal.shape[2])
+
     def at(self, location: Location) -> Array:
         """Return the (mode, component) mean over the cells that touch a point; (mode,) for a scalar field."""
         samples = []

@@ -147,6 +147,10 @@ class CellNodes:
     def _delicate(self) -> Array:
         """The cells in which `Field.gradients_at` may depart from the gradient at the node."""
         mesh = self.space.mesh
+        if self.space.as_listed:  # only on a straight simplex is the gradient what its integration points give
+            kinds, kind_index = self.space.kinds
+            is_plain = [own.is_simplex and degree < self.space.degree for own, degree in kinds]
+            return np.flatnonzero(~np.array(is_plain)[kind_index] | self.space.revolved)
         if mesh.order == 1 and all(cell_type.is_simplex for cell_type in mesh.cell_types):
             return np.empty(0, np.int64)
         is_mended, extremes = mesh.mended and mesh.order == 2, self.backend.empty((len(mesh.cells), 2))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dgfem.fe.deck_elements import elements_of
 from dgfem.fe.field import Field
 from dgfem.fe.pointwise import Nodal, PerCell, Point
 from dgfem.mesh.cell_types import Array, CellType, lagrange_basis
@@ -37,8 +38,16 @@ class Temperature(Field):
     def at(self, cell_type: CellType, cells: Array, reference: Array) -> tuple[Array, Array]:
         """Return the (cell, point) temperature and the (cell, point, axis) flux -k grad T at reference points."""
         rise = self.interpolated(cells, lagrange_basis(cell_type, self.space.degree, reference)[0])[..., 0]
+        if not self.space.as_listed:
+            return self.levels[cells, None] + rise, self.flux(cell_type, cells, reference)
+        flux = np.empty((*rise.shape, cell_type.dimension))
+        for element, places in elements_of(self.space.mesh, cells):
+            flux[places] = element.extrapolation(reference) @ self.flux(cell_type, cells[places], element.rule[0])
+        return self.levels[cells, None] + rise, flux
+
+    def flux(self, cell_type: CellType, cells: Array, reference: Array) -> Array:
         gradients = self.gradients_at(cell_type, cells, reference)[:, :, 0]
-        return self.levels[cells, None] + rise, 0.0 - gradients @ self.law.conductivity[self.law.index[cells]]
+        return 0.0 - gradients @ self.law.conductivity[self.law.index[cells]]
 
     def probe(self, location: Location) -> HeatProbe:
         """Return the mean over the cells that touch the point."""

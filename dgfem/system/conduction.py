@@ -24,14 +24,17 @@ from dgfem.model.conditions import Condition
 from dgfem.model.dimension import check_dimension
 from dgfem.model.expression import evaluate
 from dgfem.model.model import Model
+from dgfem.physics.at_nodes import NodalForces
 from dgfem.physics.convection import ConvectingSides
 from dgfem.physics.dirichlet import DirichletCondition, DirichletSides
 from dgfem.physics.loads import EXTRA_DEGREE, load_work
 from dgfem.physics.materials import Diffusion, cell_materials
 from dgfem.physics.selection import NOWHERE, select_sides
-from dgfem.physics.tensors import TYPED, material_axes
+from dgfem.physics.tensors import TYPED, in_mesh_axes
 from dgfem.physics.weak_form import WeakForm
 from dgfem.system.free_motions import held_parts
+from dgfem.system.linked_motions import check_linked
+from dgfem.system.links import CONNECTIONS
 from dgfem.system.loose_parts import joining_remedy, part_text
 from dgfem.system.offset import RigidOffset, separate_bodies
 from dgfem.system.problem import Body, Static
@@ -41,8 +44,8 @@ def fourier_law(model: Model, mesh: Mesh) -> Diffusion:
     """Return each material's conductivity in the mesh's axes."""
     tensors, dimension = [], mesh.dimension
     for material in model.materials:
-        axes = material_axes(material)
-        tensor = axes.T * material.conductivity @ axes
+        assert material.conductivity is not None
+        tensor = in_mesh_axes(material, material.conductivity)
         if np.abs(tensor[:dimension, dimension:]).max(initial=0) > TYPED * tensor.max():
             message = "would lead heat out of the plane of a 2D mesh; align an axis with z, or use a 3D mesh"
             raise InputError(message, (*material.key, "orientation"))
@@ -61,6 +64,12 @@ class HeatInput:
             self.by_condition[index] += heat.sum()
             self._gross += np.abs(heat).sum()
             np.add.at(self.by_cell, at.cells, heat.sum(axis=1))
+        self._at_nodes = []
+        for index, table in _of_kind(body.model, "nodal_heat"):
+            self._at_nodes.append(own := NodalForces.of(table, body.space, body.model.thickness).on_cells)
+            self.by_condition[index] += own.forces.sum()
+            self._gross += np.abs(own.forces).sum()
+            np.add.at(self.by_cell, own.cells, own.forces[:, 0])
 
     def assemble(self, form: WeakForm) -> tuple[Array, float]:
         def term(at: CellPoints | SidePoints, values: Array) -> Term:
@@ -69,7 +78,10 @@ class HeatInput:
             shares = form.load_shares(at)[:, None, None]
             return Term(load_work, form.on(at), {"force": PerPoint(values[..., None] * shares)})
 
-        return cell_vector(form.mesh.backend, self._body.space, (term(*own) for _, *own in self._at_points())), 0.0
+        vector = cell_vector(form.mesh.backend, self._body.space, (term(*own) for _, *own in self._at_points()))
+        for each in self._at_nodes:
+            each.add_to_vector(form.mesh.backend, vector, self._body.space)
+        return vector, 0.0
 
     def resultant(self, form: WeakForm, counted: Array | None = None) -> Array:
         assert counted is None, "no rank has only its own rows of a conduction problem"
@@ -111,8 +123,12 @@ class Conduction(Static):
         check_dimension(model, mesh.dimension)
         body = Body.with_medium(model, mesh, law := fourier_law(model, mesh))
         heat, films = HeatInput(body), list(_films(body))
-        _check_determined(body, films)
-        shared = body.space, law, body.penalty, body.supports, body.dirichlet_sides
+        if body.links:
+            check_linked(body.links, films)
+            body.supports.names += [CONNECTIONS] * body.links.is_grounded
+        else:
+            _check_determined(body, films)
+        shared = body.space, law, body.penalty, body.supports, body.dirichlet_sides, body.links
         return cls(body.model, *shared, {"default": heat}, _levels(body, films, heat), films)
 
     @property
@@ -181,6 +197,8 @@ def _levels(body: Body, films: Films, heat: HeatInput) -> RigidOffset:
     linear = Space(body.space.mesh, 1, continuous=True, scalar=True, revolved=body.space.revolved)
     bodies = separate_bodies(linear)
     levels = np.zeros(bodies.max() + 1)
+    if body.links:  # they may join separate bodies, and need not allow a uniform change
+        return RigidOffset(linear, bodies, levels[:, None], *np.zeros((2, len(levels), 1)))
     if films:
         for sides in films:  # from one of its own ambient temperatures, so that a uniform one stays exact
             levels[bodies[sides.at.cells]] = sides.prescribed[:, 0, 0]
@@ -190,7 +208,7 @@ def _levels(body: Body, films: Films, heat: HeatInput) -> RigidOffset:
             np.add.at(inflow, own, (conductances * (sides.prescribed[..., 0] - levels[own, None])).sum(axis=1))
             np.add.at(conductance, own, conductances.sum(axis=1))
         levels += np.divide(inflow, conductance, out=np.zeros(len(levels)), where=conductance > 0)
-    if fixed := body.constraints(linear):
+    if (fixed := body.constraints(linear)) and fixed.nodes.size:
         owners = bodies[linear.holders[fixed.nodes]]
         for owner in np.unique(owners):
             levels[owner] = np.quantile(fixed.values[owners == owner], 0.5, method="lower")

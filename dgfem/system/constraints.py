@@ -10,6 +10,7 @@ from dgfem.mesh.cell_types import Array, basis_at_nodes, facet_nodes, lagrange_n
 from dgfem.mesh.mapping import adjugate, differentiate, interpolate, unit
 from dgfem.mesh.surface.recovery import CORNER_DEGREES
 from dgfem.model.expression import evaluate
+from dgfem.physics.at_nodes import NodalCondition
 from dgfem.physics.dirichlet import PARALLEL, DirichletCondition
 from dgfem.physics.resultants import resultants
 
@@ -49,6 +50,7 @@ class NodeConstraints:
 
     def __init__(self, space: Space, conditions: list[DirichletCondition]) -> None:
         self._rows = rows = node_rows(space, conditions, space.nodes_of, bool(space.conforming))
+        self._turns = space.listed_nodes.turns[rows.nodes] if space.listed_nodes else None
         self.nodes, self._place = np.unique(rows.nodes, return_inverse=True)
         gram = _sum_by(self._place, rows.directions[:, :, None] * rows.directions[:, None, :])
         self._dual = np.linalg.pinv(gram, rtol=PARALLEL, hermitian=True)
@@ -62,13 +64,15 @@ class NodeConstraints:
         """Return the points where supports that meet prescribe different values. There the mean is held."""
         rows = self._rows
         misfit = np.abs((rows.directions * self.values[self._place]).sum(axis=1) - rows.values)
-        return rows.points[misfit > np.sqrt(PARALLEL) * np.abs(rows.values).max()]
+        return rows.points[misfit > np.sqrt(PARALLEL) * np.abs(rows.values).max(initial=0)]
 
     def shares(self, forces: Array) -> Iterator[tuple[int, Array]]:
         """Yield each support and the resultant of its share of the (node, d) forces on the held nodes."""
         rows = self._rows
         amounts = (rows.directions * (self._dual @ forces[..., None])[self._place, :, 0]).sum(axis=1)
-        return enumerate(_sum_by(rows.supports, resultants(rows.points, rows.directions * amounts[:, None])))
+        return enumerate(
+            _sum_by(rows.supports, resultants(rows.points, rows.directions * amounts[:, None], self._turns))
+        )
 
     def vector(self, node_count: int) -> Array:
         """Return the (node, d) field that has the prescribed values, and zero elsewhere."""
@@ -83,6 +87,11 @@ def node_rows(
     """Return the conditions at the space's nodes, which `number` gives as (cell, node) for any cells."""
     along_axes, along_normals = [], []
     for condition in conditions:
+        if isinstance(condition, NodalCondition):
+            nodes, points, table = condition.held(space, number, independent)
+            supports, errors = np.full(len(nodes), condition.support), np.zeros(len(nodes))
+            along_axes.append(Rows(nodes, supports, points, table.directions, table.values, errors))
+            continue
         if not (parts := [*_side_rows(space, condition, number), *_edge_and_vertex_rows(space, condition, number)]):
             continue
         rows = _at_independent_nodes(space, condition, Rows.join(parts)) if independent else Rows.join(parts)
@@ -179,6 +188,6 @@ def _merge_normals(rows: Rows) -> Iterator[Rows]:
 
 
 def _sum_by(labels: Array, values: Array) -> Array:
-    sums = np.zeros((labels.max() + 1, *values.shape[1:]))
+    sums = np.zeros((labels.max(initial=-1) + 1, *values.shape[1:]))
     np.add.at(sums, labels, values)
     return sums

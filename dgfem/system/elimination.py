@@ -13,6 +13,7 @@ from dgfem.fe.space import Space
 from dgfem.mesh.cell_types import Array
 from dgfem.system import node_kernels as kernels
 from dgfem.system.constraints import NodeConstraints
+from dgfem.system.links import Held
 from hybridsolve.facade.backend import Backend, lanes_for
 from hybridsolve.facade.matrices import BlockMatrix, add_rows
 
@@ -20,7 +21,7 @@ from hybridsolve.facade.matrices import BlockMatrix, add_rows
 class FreeDirections:
     """The projector Q on what the constraints, if any, leave free at each node of a space."""
 
-    def __init__(self, backend: Backend, space: Space, constraints: NodeConstraints | None) -> None:
+    def __init__(self, backend: Backend, space: Space, constraints: NodeConstraints | Held | None) -> None:
         self.backend, self.space = backend, space
         self._components = components = space.components
         self.nodes = constraints.nodes if constraints else np.empty(0, np.int64)

@@ -22,7 +22,7 @@ from dgfem.system.constraints import NodeConstraints
 from dgfem.system.elimination import FreeDirections
 from dgfem.system.outline import Outline
 from dgfem.system.problem import Body
-from dgfem.system.rigid_motions import rigid_motions
+from dgfem.system.rigid_motions import nodal_motions, rigid_motions
 from hybridsolve.facade.backend import Backend
 from hybridsolve.facade.matrices import BlockMatrix, Pattern
 from hybridsolve.facade.solvers import CoarseSpace
@@ -79,6 +79,13 @@ class Hierarchy:
             spaces.append(CoarseSpace(finer.constrain(embedding.matrix(), free), matrix, _sweeps(space.mesh)))
         assert matrix
         del self.conforming
+        if links := self._problem.links:
+            if space.degree > 1:
+                degree, space = _smoothing(self._problem, space), outline.spaces[1]
+                prolongation, matrix, held = links.coarsened(backend, space, matrix)
+                free = FreeDirections(backend, space, held)
+                spaces.append(CoarseSpace(prolongation, free.constrain(matrix), degree=degree))
+            return spaces, free_rigid_motions(free)
         motions = None
         for (higher, space), constraints in zip(pairwise(outline.spaces), outline.constraints[1:], strict=True):
             finer, free = free, FreeDirections(backend, space, constraints)
@@ -152,4 +159,6 @@ def _sweeps(mesh: Mesh) -> int:
 def free_rigid_motions(free: FreeDirections) -> Array:
     if free.space.scalar:
         return free.project(free.backend.upload(np.ones((free.space.node_count, 1))))
+    if free.space.listed_nodes and free.space.listed_nodes.turns.any():
+        return free.project(free.backend.upload(nodal_motions(free.space)))
     return free.project(rigid_motions(free.backend, free.space.node_points()))

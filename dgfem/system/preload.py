@@ -1,16 +1,23 @@
 """The terms by which a load's stress, and its spin, change the stiffness."""
 
 import math
+from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from dgfem.fe.deck_elements import elements_of
 from dgfem.fe.field import Field
-from dgfem.fe.pointwise import Nodal, Point
-from dgfem.fe.terms import Term, over_batches
+from dgfem.fe.pointwise import Nodal, PerPoint, Point
+from dgfem.fe.rules import stress_rules
+from dgfem.fe.terms import VALUES_PER_BLOCK, Term, over_batches
 from dgfem.mesh.cell_types import Array
+from dgfem.mesh.listed import Formulation
+from dgfem.mesh.mapping import batches
 from dgfem.model.conditions import Condition
 from dgfem.physics.accelerations import spin_softening
+from dgfem.physics.assumed_strain import ElementCells
 from dgfem.physics.attached_masses import is_among
 from dgfem.physics.prestress import elastic_strain, stress_softening
 from dgfem.physics.thermal import thermal_strain
@@ -35,9 +42,11 @@ def softening_terms(system: System, name: str, x: Array, pressure: Field | None)
         "completion": form.per_material(problem.materials.completion),
         "free_strain": thermal_strain if heating else _no_strain,
     }
-    unheated = ((batch, form.data) for batch in form.mesh.cells(space.degree))
-    batches = heating.in_cells(form, space.degree) if heating else unheated
-    terms = [Term(stress_softening, batch, {**data, **known}) for batch, data in batches]
+    rules = stress_rules(space, space.degree)
+    unheated = ((form.mesh.in_cells(*kind), form.data) for kind in rules)
+    parts = heating.with_rules(form.mesh, form.data, rules) if heating else unheated
+    added = _added_strains(problem, displacement)
+    terms = [Term(stress_softening, batch, {**data, **known, "added_strain": next(added)}) for batch, data in parts]
     volume, *squares = over_batches(_squares, [(term.batch, term.data) for term in terms], np.add)
     motion = float(np.abs(displacement).max() / np.ptp(space.mesh.geometry, axis=(0, 1)).max())
     return terms, max(math.sqrt(max(squares) / volume), RIGID_SHARE * motion)
@@ -49,6 +58,19 @@ def spin_terms(problem: Problem, form: WeakForm, name: str) -> tuple[list[Term],
     terms = [Term(spin_softening, *part) for each in spun for part in each.parts(form)]
     masses = [(mass, each) for each in spun for mass in problem.masses if is_among(mass, problem.space, each.members)]
     return terms, [(mass, -mass.value * each.field.slopes) for mass, each in masses]
+
+
+def _added_strains(problem: Problem, displacement: Array) -> Iterator[PerPoint | float]:
+    """Yield for each batch what incompatible modes add to the strain."""
+    space = problem.space
+    for element, cells in elements_of(space.mesh) if space.as_listed else ():
+        if element.formulation != Formulation.INCOMPATIBLE:
+            yield 0.0
+            continue
+        nodal, pieces = space.by_cell(displacement), batches(cells, VALUES_PER_BLOCK)
+        strains = [ElementCells(space, problem.materials, element, own).added_strain(nodal[own]) for own in pieces]
+        yield PerPoint(np.concatenate(strains))
+    yield from repeat(0.0)
 
 
 def _no_strain(at: Point) -> float:

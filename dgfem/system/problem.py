@@ -26,6 +26,8 @@ from dgfem.physics.supports import Supports
 from dgfem.physics.weak_form import WeakForm
 from dgfem.system.constraints import NodeConstraints
 from dgfem.system.free_motions import settle_normals
+from dgfem.system.linked_motions import check_linked
+from dgfem.system.links import CONNECTIONS, Links
 from dgfem.system.loose_parts import check_supported
 from dgfem.system.offset import RigidOffset
 from dgfem.system.relief import RELIEF, Relief
@@ -42,6 +44,8 @@ class Body:
     penalty: Penalty
     supports: Supports
     dirichlet_sides: list[DirichletSides]
+    links: Links | None
+    """A deck's connections, if any act on this field."""
 
     @classmethod
     def of(cls, model: Model, mesh: Mesh) -> "Body":
@@ -57,6 +61,7 @@ class Body:
             choice.method == "continuous",
             model.is_scalar,
             model.idealization == "axisymmetric",
+            as_listed=bool(mesh.listed and mesh.listed.is_kept),
         )
         if space.revolved and (inner := mesh.geometry[..., 0].min()) < -space.axis_width:
             raise InputError(f"x is the radius, and the mesh reaches x = {inner:g}; keep it at x >= 0", ("model",))
@@ -64,7 +69,8 @@ class Body:
         settle_normals(space, supports)
         if supports.warnings:
             space = replace(space, mesh=replace(mesh, warnings=mesh.warnings + supports.warnings))
-        return Body(model, space, materials, Penalty.of(choice), supports, supports.batches(space))
+        links = Links.of(space, supports.dirichlet, model.thickness)
+        return Body(model, space, materials, Penalty.of(choice), supports, supports.batches(space), links)
 
     def constraints(self, space: Space) -> NodeConstraints | None:
         """Return what the supports, if there are any, hold at the nodes of a space on this mesh."""
@@ -108,9 +114,15 @@ class Body:
         conditions = strong if self.is_strong else self.supports.off_facets
         return NodeConstraints(self.space, conditions) if conditions else None
 
+    def linked(self, vectors: Array) -> Array:
+        """Return vectors on the host with the directions that depend on others."""
+        return self.links.spread @ vectors if self.links else vectors
+
     @property
     def unknowns(self) -> int:
         held = self.eliminated.constrained_count if self.eliminated else 0
+        if self.links:
+            held = round(np.sum(1 - self.links.held.free.diagonal(axis1=1, axis2=2)))
         return self.space.node_count * self.space.components - held
 
 
@@ -158,7 +170,7 @@ class Static(Body):
         if self.eliminated:
             nodal = nodal.copy()
             nodal[self.eliminated.nodes] += self.constrained_values
-        return nodal.ravel()
+        return self.linked(nodal.ravel())
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,15 +191,21 @@ class Problem(Static):
             name: Loads([*given, *mass_loads(given, body.masses, space)], space, materials, model.thickness)
             for name, given in model.load_cases.items()
         }
-        if model.inertia_relief:
+        if links := body.links:
+            if model.inertia_relief:
+                raise InputError("does not work with a deck's connections; support the body", ("inertia_relief",))
+            check_linked(links, body.springs())
+            links.check_loaded([each for own in loads.values() for each in own.at_nodes])
+            supports.names += [CONNECTIONS] * links.is_grounded
+        elif model.inertia_relief:
             relief = Relief.of(model, space, materials, body.masses, supports)
             supports.dirichlet += relief.pins(len(supports.names))
             supports.names.append(RELIEF)
         else:
             check_supported(space, supports)
-        problem = cls(model, space, materials, body.penalty, supports, body.dirichlet_sides, loads, None, relief)
+        problem = cls(model, space, materials, body.penalty, supports, body.dirichlet_sides, links, loads, None, relief)
         linear = replace(body.space, degree=1, continuous=True)
-        held = None if body.supports.all_zero else problem.constraints(linear)
+        held = None if body.supports.all_zero or links else problem.constraints(linear)
         return replace(problem, offset=offset) if held and (offset := RigidOffset.of(linear, held)) else problem
 
     def on(self, piece: Piece) -> "Problem":
@@ -202,7 +220,7 @@ class Problem(Static):
             supports.batches(space),
             self.offset.on(piece.cells) if self.offset else None,
         )
-        return Problem(self.model, space, materials, self.penalty, supports, dirichlet_sides, loads, offset)
+        return Problem(self.model, space, materials, self.penalty, supports, dirichlet_sides, None, loads, offset)
 
     def relieved(self, backend: Backend) -> "Problem":
         """Return the problem with the inertia that balances each load case."""

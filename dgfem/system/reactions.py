@@ -126,6 +126,9 @@ class Reactions:
             reactions[support] += share
         if name not in self._resultants:
             self._resultants[name] = problem.loads[name].resultant(self.form, counted[0] if counted else None)
+        if problem.links and problem.links.is_grounded:  # they take what is left, so the balance then checks nothing
+            reactions[-1] = -self._resultants[name] - reactions.sum(axis=0)
+            reactions[-1, -1] = np.linalg.norm(reactions[-1, : space.components])
         direct = self.floating.work(self.carried[name]) @ self.free_motions(name, x) if self.floating else 0.0
         x = x * counted[1].repeat(space.components) if counted else backend.upload(x)
         work = np.array([dot(backend, self.applied[name], x) + direct, moving])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dgfem.fe.terms import Term
+from dgfem.fe.terms import AnyTerm, Term
 from dgfem.fe.transfer import Embedding, cell_matrix, cell_vector, coupled_matrix, tie_pattern
 from dgfem.mesh.cell_types import Array
 from dgfem.model.conditions import Condition
@@ -21,7 +21,7 @@ from dgfem.system.matrix_free.operator import TermOperator
 from dgfem.system.outline import outline_when_needed
 from dgfem.system.pressures import Pressures
 from dgfem.system.problem import Body
-from hybridsolve.facade.backend import Backend
+from hybridsolve.facade.backend import Backend, download
 from hybridsolve.facade.matrices import BlockMatrix, LowRank, Updated
 
 
@@ -63,17 +63,24 @@ class Stiffness:
         terms = chain(self.form.cell_terms(), self.form.tie_terms())
         return _whole(self.form, _conforming(self.form, self.embedding, terms))
 
-    def vector(self, terms: Iterable[Term]) -> Array:
-        return self.summed(cell_vector(self.backend, self.problem.space, terms))
+    def vector(self, terms: Iterable[AnyTerm], linked: bool = True) -> Array:
+        return self.summed(cell_vector(self.backend, self.problem.space, terms), linked)
 
-    def summed(self, vector: Array) -> Array:
-        """Return a load on the discontinuous space as one on the problem's own."""
-        return self.embedding.summed_vector(vector) if self.embedding else vector
+    def summed(self, vector: Array, linked: bool = True) -> Array:
+        """Return a load on the discontinuous space as one on the problem's own. If `linked`, connections pass it on."""
+        vector = self.embedding.summed_vector(vector) if self.embedding else vector
+        return (
+            self.backend.upload(links.spread.T @ download(vector))
+            if linked and (links := self.problem.links)
+            else vector
+        )
 
-    def free_matrix(self, terms: Iterable[Term]) -> BlockMatrix:
+    def free_matrix(self, terms: Iterable[AnyTerm], with_point_masses: bool = False) -> BlockMatrix:
         """Return the matrix of terms that couple no two cells, with zeros in the held directions."""
         space, embedding = self.problem.space, self.embedding
         matrix = embedding.assembled(terms) if embedding else cell_matrix(self.backend, space, terms)
+        if links := self.problem.links:
+            matrix = links.matrix(matrix, links.masses if with_point_masses else None)
         return self.free.constrain(matrix, columns=self.free)
 
 
@@ -96,7 +103,7 @@ class StiffnessAndMass(Stiffness):
         )
         if softening := stiffness.of_masses(spun):
             stiffness = replace(stiffness, matrix=Updated(stiffness.matrix, softening))
-        mass = stiffness.free_matrix(stiffness.form.mass_terms())
+        mass = stiffness.free_matrix(stiffness.form.mass_terms(), with_point_masses=True)
         if attached := stiffness.of_masses((own, own.value * unit) for own in problem.masses):
             mass = Updated(mass, attached)
         return cls(**vars(stiffness), mass=mass, spun=softening)
@@ -110,8 +117,10 @@ def unconstrained_stiffness(
     outline = outline_when_needed(problem)
     form = replace(problem.weak_form(backend), preload=preload)
     embedding = Embedding(backend, space) if space.continuous else None
-    free = FreeDirections(backend, space, problem.eliminated)
+    free = FreeDirections(backend, space, problem.links.held if problem.links else problem.eliminated)
     conforming = None if matrix_free else _conforming(form, embedding, form.conforming_terms())
+    if conforming and (links := problem.links):
+        conforming = links.matrix(conforming, links.springs)
     matrix = (
         _whole(form, conforming)
         if conforming
@@ -128,7 +137,7 @@ def unconstrained_stiffness(
     )
 
 
-def _conforming(form: WeakForm, embedding: Embedding | None, terms: Iterable[Term]) -> BlockMatrix:
+def _conforming(form: WeakForm, embedding: Embedding | None, terms: Iterable[AnyTerm]) -> BlockMatrix:
     """Return the matrix of terms that couple no two cells but tied ones."""
     space = form.mesh.space
     if embedding:

@@ -1,5 +1,6 @@
 """The linear system of a problem, on one device."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,13 +29,15 @@ class System(Stiffness):
     """With pressures, the g for which each load is f + C^T g."""
 
     @classmethod
-    def assemble(cls, backend: Backend, problem: Static, stored: bool = False) -> "System":
+    def assemble(
+        cls, backend: Backend, problem: Static, stored: bool = False, preload: Sequence[Term] = ()
+    ) -> "System":
         """Unless it must be `stored`, the matrix may be an operator without entries."""
-        matrix_free = not stored and is_matrix_free(backend, problem.model, problem.space)
-        stiffness, space = unconstrained_stiffness(backend, problem, matrix_free=matrix_free), problem.space
+        matrix_free = not (stored or preload) and is_matrix_free(backend, problem.model, problem.space)
+        stiffness, space = unconstrained_stiffness(backend, problem, preload, matrix_free), problem.space
         form, matrix, reactions = stiffness.form, stiffness.matrix, _applied(stiffness, problem)
         loads = reactions.applied
-        if problem.moves or problem.eliminated or stiffness.pressures or stiffness.floating:
+        if problem.moves or problem.eliminated or problem.links or stiffness.pressures or stiffness.floating:
             loads = {name: load.copy() for name, load in loads.items()}
         if problem.moves:
             at_rest = stiffness.vector(form.held_at(problem.weak_values))
@@ -66,7 +69,7 @@ class System(Stiffness):
 
     def start(self) -> Array | None:
         """Return a first guess that has the prescribed values and no jumps, so the penalty is not in its residual."""
-        if self.problem.supports.all_zero:
+        if self.problem.supports.all_zero or self.problem.links:
             return None
         continuous, constraints = self.hierarchy.continuous
         assert constraints
@@ -99,6 +102,12 @@ def _applied(stiffness: Stiffness, problem: Static) -> Reactions:
                 Term(load_work, term.batch, {"force": PerPoint(-tractions)}).add_to_vector(vector, problem.space)
             reactions.carried[name].append(tractions * held.at.weights[..., None])
         reactions.applied[name] = stiffness.summed(vector)
+        if problem.links and isinstance(loads, Loads):
+            beyond = np.zeros((problem.space.node_count, problem.space.components))
+            for each in loads.at_nodes:
+                np.add.at(beyond, each.nodes, each.forces)
+            linked = stiffness.backend.upload(problem.links.spread.T @ beyond.ravel())
+            combine(stiffness.backend, reactions.applied[name], 1.0, reactions.applied[name], 1.0, linked)
         if stiffness.pressures and isinstance(loads, Loads):
             reactions.imposed[name] = stiffness.pressures.imposed(problem.weak_values, loads.heating)
     return reactions

@@ -143,7 +143,7 @@ def test_beyond_refinement_the_sure_digits_are_stated_and_then_the_solve_fails(d
 
 
 def test_without_room_to_refine_the_error_is_still_stated(monkeypatch):
-    monkeypatch.setattr(static, "has_room_to_refine", lambda system: False)
+    monkeypatch.setattr(static, "can_refine", lambda system: False)
     result = run(strip(2000, 400))
     assert "rounding leaves only about" in result.warnings[0]
     assert result.load_cases["default"].reactions["right"][1] == pytest.approx(E / 4 / 2000**3, rel=result.solver.error)

@@ -150,5 +150,7 @@ def test_a_piece_of_the_mesh_holds_the_same_nodes(tmp_path):
     body = body_of(case_on(mesh, {"root": [0, 0]}), tmp_path)
     whole = body.space.mesh
     piece = Piece.around(whole, whole.geometry[:, :, 0].min(axis=1) >= 7)
-    part = Body(body.model, Space(piece.mesh(), 2, True), body.materials, body.penalty, body.supports.on(piece), [])
+    part = Body(
+        body.model, Space(piece.mesh(), 2, True), body.materials, body.penalty, body.supports.on(piece), [], None
+    )
     assert held_points(part) == {point for point in held_points(body) if point[0] >= 5}

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, StrictBool, TypeAdapter, model_validator
 
 from dgfem.errors import InputError
+from dgfem.io.case.tables import AlongDirections, AtNodes
 from dgfem.io.case.values import Groups, Name, Number, Positive, Section, Value
-from dgfem.model.conditions import CYLINDRICAL, Kind
+from dgfem.model.conditions import AT_NODES, CYLINDRICAL, Kind
 
 
 class Components(Section):
@@ -86,6 +87,8 @@ class Support(Section):
     """A list of all components, or a mapping of the held ones. `laplace_eigen` takes none, and holds 0."""
     spring: Annotated[float | list[float] | None, BeforeValidator(_spring)] = None
     """In place of `displacement`: a stiffness per area along the normal, or one for each axis."""
+    nodal_displacement: AlongDirections = None
+    """In place of a place and its `displacement`: a table of a deck's nodes, their directions 1 to 6, and values."""
     rigid: StrictBool | None = None
     """Makes the facets move as a rigid body. `displacement` and `rotation` are then those of the point `at`."""
     at: list[Number] | None = None
@@ -95,10 +98,14 @@ class Support(Section):
 
     @property
     def kind(self) -> Kind:
+        if self.nodal_displacement is not None:
+            return "nodal_displacement"
         return "displacement" if self.spring is None else "spring"
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
+        if self.kind in AT_NODES:
+            return self.alone(self.kind)
         self.exactly_one("boundary", "where", "near", "point")
         for key in ("displacement", "rigid", "point") if self.spring is not None else ():
             if getattr(self, key) not in (None, False):
@@ -185,15 +192,23 @@ class Load(Section):
     """An acceleration, which the materials' `density` multiplies."""
     temperature_change: Value | None = None
     """From the state without stress. The materials' `alpha` makes it a strain."""
+    nodal_force: AlongDirections = None
+    """A table of a deck's nodes, their directions 1 to 6, and the forces or moments along those."""
+    nodal_temperature_change: AtNodes = None
+    """A table of a deck's nodes and their changes of temperature."""
 
     @property
     def kind(self) -> Kind:
+        if self.nodal_force is not None or self.nodal_temperature_change is not None:
+            return self.exactly_one("nodal_force", "nodal_temperature_change")
         return self.exactly_one(
             "traction", "pressure", "force", "moment", "bearing", "body_force", "gravity", "spin", "temperature_change"
         )
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
+        if self.kind in AT_NODES:
+            return self.alone(self.kind)
         for key in (key for key in ("point", "at") if getattr(self, key) is not None):
             if self.kind != "force":
                 raise InputError(f"goes with force, not with {self.kind}; remove it", (key,))

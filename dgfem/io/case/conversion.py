@@ -8,6 +8,7 @@ from dgfem.io.case import material as given
 from dgfem.io.case.conditions import Load, Mass, Support
 from dgfem.io.case.heat import HeatCondition
 from dgfem.io.case.model import Case
+from dgfem.io.case.tables import Table
 from dgfem.io.case.values import Section
 from dgfem.model.conditions import Condition, Selection, Tie
 from dgfem.model.materials import Anisotropic, Isotropic, Material, Orthotropic
@@ -19,7 +20,7 @@ def model_of(case: Case) -> Model:
     named = {name: _conditions(loads, "load_cases", name) for name, loads in (case.load_cases or {}).items()}
     return Model(
         problem=case.problem,
-        mesh=MeshHistory(mesh.refine if mesh.files else 0, mesh.scale),
+        mesh=MeshHistory(mesh.refine if mesh.files else 0, mesh.scale, bool(mesh.as_deck)),
         idealization=case.model,
         thickness=case.thickness,
         discretization=Discretization(**dict(case.discretization)),
@@ -35,6 +36,7 @@ def model_of(case: Case) -> Model:
         masses=_conditions(case.masses or [], "masses"),
         inertia_relief=bool(case.inertia_relief),
         prestress=case.prestress,
+        preload=case.eigen.preload,
         accuracy=_accuracy(case),
         exact=case.exact.displacement if case.exact else None,
         solver=solver.settings,
@@ -50,6 +52,7 @@ def _conditions(entries: Sequence[Support | Load | Mass | HeatCondition], *key: 
     for index, entry in enumerate(entries):
         keys = _given(entry)
         keys |= {key: _given(value) for key, value in keys.items() if isinstance(value, Section)}
+        keys |= {key: value.rows for key, value in keys.items() if isinstance(value, Table)}
         value = keys.pop(entry.kind, {} if keys.get("rigid") else {"x": 0.0})  # the latter is for laplace_eigen
         conditions.append(Condition(entry.kind, value, key=(*key, index), **keys))
     return conditions

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,3 +107,12 @@ def kind_of(path: Path) -> FileKind | None:
         head = file.read(HEAD_BYTES).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
     fitting = [k for k in KINDS if k.signature and re.search(k.signature, head, re.IGNORECASE | re.MULTILINE)]
     return fitting[0] if fitting else kind_by_suffix(path)
+
+
+def is_deck(path: Path) -> bool:
+    """Tell whether a file that was given in place of a case is a CalculiX or Abaqus deck."""
+    with suppress(OSError):
+        if path.suffix.lower() not in (".yaml", ".yml") and path.is_file() and (kind := kind_of(path)):
+            with path.open("rb") as file:
+                return kind.reader == "abaqus" and b"*" in file.read(HEAD_BYTES)
+    return False

@@ -5,8 +5,9 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from dgfem.errors import InputError
+from dgfem.io.case.tables import AtNodes
 from dgfem.io.case.values import Groups, Name, Number, Section, Value
-from dgfem.model.conditions import Kind
+from dgfem.model.conditions import AT_NODES, Kind
 
 
 class HeatCondition(Section):
@@ -32,13 +33,21 @@ class HeatCondition(Section):
     """The heat that enters per area and time."""
     source: Value | None = None
     """The heat that arises per volume and time."""
+    nodal_temperature: AtNodes = None
+    """A table of a deck's nodes and their fixed temperatures."""
+    nodal_heat: AtNodes = None
+    """A table of a deck's nodes and the heat that enters at each per time."""
 
     @property
     def kind(self) -> Kind:
+        if self.nodal_temperature is not None or self.nodal_heat is not None:
+            return self.exactly_one("nodal_temperature", "nodal_heat")
         return self.exactly_one("temperature", "convection", "flux", "source")
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
+        if self.kind in AT_NODES:
+            return self.alone(self.kind)
         self.check_place(self.kind)
         if self.kind == "convection" and self.ambient is None:
             raise InputError("is required with convection; add the temperature of the fluid", ("ambient",))

@@ -18,8 +18,9 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from dgfem.errors import InputError, Key, suggest
-from dgfem.io.case.file_kinds import MATRIX, kind_of
+from dgfem.io.case.file_kinds import MATRIX, is_deck, kind_of
 from dgfem.io.case.model import Case
+from dgfem.io.case.tables import written_out
 from dgfem.io.case.unknown_keys import NO_BREAK_SPACE
 
 LARGEST_FILE = 1_000_000
@@ -42,7 +43,7 @@ class Source:
     path: Path | None
     document: Any
     overridden: dict[Key, str] = field(default_factory=dict)
-    """What changed each key that no longer has the file's value."""
+    """What changed each key that no longer has the file's value, or the line of a deck that gave it."""
 
     @property
     def folder(self) -> Path:
@@ -85,27 +86,36 @@ def load(
     """`varied` are a study's values, by dotted key. They come after the overrides."""
     if not isinstance(case, Source):
         path = None if isinstance(case, Mapping) else Path(case)
-        case = Source(path, _document(path) if path else case)
+        if path and is_deck(path):
+            from dgfem.io.decks.analyses import DeckAnalyses
+
+            case = DeckAnalyses(path).one().source
+        else:
+            case = Source(path, _document(path) if path else case)
     with Source(case.path, case.document).placing_errors():
         if not isinstance(case.document, Mapping):
             raise InputError("this is not a case: it needs keys such as 'mesh' and 'materials'; see 'dgfem example'")
         data = _plain(case.document, iter(range(MOST_VALUES)))
     changes = [("--set", *_assignment(override, "--set", "{}")) for override in overrides]
     changes += [("varied key", dotted, copy.deepcopy(value)) for dotted, value in (varied or {}).items()]
-    source = Source(case.path, case.document, {_override(data, *change): change[0] for change in changes})
+    source = Source(case.path, case.document, case.overridden | {_override(data, *own): own[0] for own in changes})
     with source.placing_errors():
         try:
-            return model.model_validate(data), source
+            return model.model_validate(data, context=source.folder), source
         except ValidationError as error:
             raise _explain(error.errors()[0]) from None
 
 
-def dump_case(case: Case) -> str:
-    """Return the case as YAML, with every default written out."""
+def dump_case(case: Case, path: Path | None = None) -> str:
+    """Return the case as YAML, with every default written out. Long tables become files beside its `path`."""
+    return dump(case.model_dump(exclude_none=True, by_alias=True), path)
+
+
+def dump(keys: dict[str, Any], path: Path | None) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = 120
-    yaml.dump(case.model_dump(exclude_none=True, by_alias=True), text)
+    yaml.dump(written_out(keys, path), text)
     return text.getvalue()
 
 
@@ -127,7 +137,7 @@ def _refuse_other_kinds(path: Path) -> None:
             return
         if kind.reader or kind.geometry:
             remedy = f"write a case file with 'mesh: {path.name}' and its materials, supports and loads"
-            remedy += " (of a deck, only the mesh and the sets are read)" * (kind.reader in ("abaqus", "nastran"))
+            remedy += " (of its deck, only the mesh and the sets are read)" * (kind.reader == "nastran")
             remedy += "; 'dgfem mesh' lists its groups, and 'dgfem example' shows a case"
         else:
             remedy = kind.advice(path) if kind is MATRIX else f"a case names a mesh, so {kind.advice(path)}"

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, TypeAdapter, field_validator, model_validator
 
 from dgfem.errors import InputError
 from dgfem.io.case.values import Groups, Number, Positive, Section
+from dgfem.physics.tensors import VOIGT
 
 KINDS = {
     "isotropic": ("E", "nu"),
@@ -59,9 +61,9 @@ class Material(Section):
     yield_strength: Positive | None = None
     """Of an isotropic material. Over the von Mises stress, it gives the safety factor."""
     alpha: Annotated[float | list[float] | None, _number_or(list[Number])] = None
-    """Thermal strain per degree, or that along each of the three axes."""
+    """Thermal strain per degree; or that along each of the three axes, or its six components as a tensor."""
     conductivity: Annotated[float | list[float] | None, _number_or(list[Number])] = None
-    """Thermal conductivity, or that along each of the three axes."""
+    """Thermal conductivity, in the same three forms."""
 
     @property
     def kind(self) -> str:
@@ -88,7 +90,10 @@ class Material(Section):
     @field_validator("conductivity")
     @classmethod
     def _conducts(cls, given: float | list[float] | None) -> float | list[float] | None:
-        if given is not None and any(value <= 0 for value in (given if isinstance(given, list) else [given])):
+        if isinstance(given, list) and len(given) == 6:
+            if np.linalg.eigvalsh(np.array(given)[VOIGT])[0] <= 0:
+                raise ValueError("is not positive definite; give xx, yy, zz, xy, yz, xz")
+        elif given is not None and any(value <= 0 for value in (given if isinstance(given, list) else [given])):
             raise ValueError(f"must be greater than 0, not {given}")
         return given
 
@@ -103,8 +108,8 @@ class Material(Section):
         if self.stiffness is not None and list(map(len, self.stiffness)) != [6] * 6:
             raise InputError("needs six rows of six numbers", ("stiffness",))
         for key in ("alpha", "conductivity"):
-            if isinstance(value := getattr(self, key), list) and len(value) != 3:
-                raise InputError("needs one number, or three", (key,))
+            if isinstance(value := getattr(self, key), list) and len(value) not in (3, 6):
+                raise InputError("needs one number, or three, or six", (key,))
         if isinstance(self.orientation, list) and list(map(len, self.orientation)) not in ([2, 2], [3, 3]):
             raise InputError("needs degrees, or two vectors as in [[1, 1, 0], [0, 1, 0]]", ("orientation",))
         return self

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, TypeAdapter, model_validator
 
 from dgfem.errors import InputError, Key
+from dgfem.io.case.tables import Faces, Numbers
 from dgfem.io.case.values import Count, Name, Number, Positive, Section, Whole
 
 SHAPE_KEYS = {
@@ -110,6 +111,22 @@ def _part_name(name: str) -> str:
     return name
 
 
+class NumberedSet(Section):
+    """A group that is given by a deck's numbers."""
+
+    nodes: Numbers = None
+    """A node set."""
+    elements: Numbers = None
+    """A region."""
+    faces: Faces = None
+    """A boundary: a table of elements and the numbers of their faces."""
+
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        self.exactly_one("nodes", "elements", "faces")
+        return self
+
+
 class MeshSource(MeshPart):
     """A mesh file, a built-in shape, or several parts. `mesh: plate.msh` is short for `mesh: {file: plate.msh}`."""
 
@@ -127,6 +144,19 @@ class MeshSource(MeshPart):
     """Times that every edge is halved."""
     shuffle: StrictBool = False
     """Numbers nodes and cells at random, with a fixed seed."""
+    as_deck: StrictBool | None = None
+    """Also takes a deck's element types, node numbers, `*TRANSFORM` axes, connections, springs and point masses."""
+    sets: dict[Name, NumberedSet] | None = None
+    """With `as_deck`: further groups, by their names."""
+
+    @model_validator(mode="after")
+    def _takes_one_deck(self) -> Self:
+        if self.sets and not self.as_deck:
+            raise InputError("are given by a deck's numbers; add 'as_deck: true'", ("sets",))
+        changed = [key for key in ("shape", "parts", "name", "rotate", "translate") if getattr(self, key)]
+        for key in changed + ["scale"] * (self.scale != 1) if self.as_deck else ():
+            raise InputError("does not go with 'as_deck', which takes one deck as it stands; remove it", (key,))
+        return self
 
     def _origin(self) -> str:
         if self.parts == {}:

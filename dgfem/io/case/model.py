@@ -32,6 +32,7 @@ STATIC_ARRAYS: tuple[str, ...] = (
     "smoothed_von_mises",
 )
 HEAT_ARRAYS = "temperature", "heat_flux"
+HOLDING = "displacement", "spring", "rigid", "nodal_displacement"
 
 
 class Discretization(Section):
@@ -176,7 +177,11 @@ class Case(Section, ProblemTraits):
 
     def resolved(self, solver: Settings, eigen: EigenSettings | None) -> Self:
         """Return the case with what `auto` chose."""
-        chosen = ModeChoice(**vars(eigen), prestress=self.eigen.prestress) if eigen else self.eigen
+        chosen = (
+            ModeChoice(**vars(eigen), prestress=self.eigen.prestress, preload=self.eigen.preload)
+            if eigen
+            else self.eigen
+        )
         return self.model_copy(update={"solver": self.solver.resolved(solver), "eigen": chosen})
 
     @model_validator(mode="after")
@@ -187,6 +192,16 @@ class Case(Section, ProblemTraits):
         if len(names) > 1 and self.prestress:
             message = "a prestressed vibration takes one set of loads; give it as 'loads', and vary that in a study"
             raise InputError(message, ("load_cases",))
+        if self.eigen.preload is not None:
+            if self.problem != "buckling" or len(names) < 2:
+                message = "is for 'problem: buckling' with at least two load cases; remove it, or add those"
+                raise InputError(message, ("eigen", "preload"))
+            if self.eigen.preload not in (self.load_cases or {}):
+                raise InputError(
+                    f"is no load case; {suggest(self.eigen.preload, self.load_cases or {})}", ("eigen", "preload")
+                )
+            if self.accuracy:
+                raise InputError("does not work with 'accuracy'; remove one of the two", ("eigen", "preload"))
         if len(set(names)) < len(names):
             raise InputError("two names differ only in case, and would share a file; rename one", ("load_cases",))
         if len(names) > 1 and self.exact:
@@ -236,7 +251,7 @@ class Case(Section, ProblemTraits):
         if self.problem == "heat" and not self.heat:
             raise InputError("is required; add it, with its 'conditions'", ("heat",))
         for index, support in enumerate(self.supports if self.problem != "heat" else []):
-            given = [key for key in ("displacement", "spring", "rigid") if getattr(support, key) not in (None, False)]
+            given = [key for key in HOLDING if getattr(support, key) not in (None, False)]
             if bool(given) == self.is_scalar:
                 message = "laplace_eigen holds its field at 0; remove this" if given else "is required; add it"
                 raise InputError(message, ("supports", index, *(given or ["displacement"])[:1]))

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, model_validator
 
-from dgfem.io.case.values import AutoOrBytes, AutoOrCount, Count, Number, Positive, Section
+from dgfem.io.case.values import AutoOrBytes, AutoOrCount, Count, Name, Number, Positive, Section
 from hybridsolve import EigenSettings, Settings
 from hybridsolve.facade.settings import SMALLEST_TOL, EigenMethod, Format, Method, Ordering, Precision, Preconditioner
 
@@ -102,6 +102,8 @@ class ModeChoice(EigenChoice):
 
     prestress: StrictBool | None = None
     """For `vibration`: the stress of the case's loads stiffens or softens the body."""
+    preload: Name | None = None
+    """For `buckling`: the load case that stays as it is, while each of the others grows."""
 
 
 class MatrixOutput(Section):

@@ -6,7 +6,7 @@ import inspect
 import math
 from itertools import pairwise
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, cast
 
 from pydantic import (
     AfterValidator,
@@ -67,6 +67,14 @@ class Section(BaseModel):
         if len(given) != 1:
             raise InputError(f"give exactly one of {', '.join(keys)}" + (f", not {' and '.join(given)}" * bool(given)))
         return given[0]
+
+    def alone(self, key: str) -> Self:
+        """Check that a table of nodes comes with nothing but a name."""
+        for other in (other for other, value in self if value is not None and other not in (key, "name")):
+            raise InputError(
+                f"does not go with {key}, which names its own nodes; make it an entry of its own", (other,)
+            )
+        return self
 
     def check_place(self, kind: str) -> None:
         """Check that what acts on cells has at most a `region`, and what acts on facets has one place."""

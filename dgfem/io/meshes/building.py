@@ -50,7 +50,7 @@ def build_mesh(
     for key, part in parts.items():
         if part.file:
             with naming_the_file(None if given else folder / part.file, key):
-                read[key] = raw = given or (meshed or {}).get(key) or read_mesh(folder / part.file, part.name)
+                read[key] = raw = given or (meshed or {}).get(key) or _read(source, folder / part.file, part.name)
             for block in raw.blocks:
                 counts[block.cell_type] += len(block.vertices)
         else:
@@ -73,6 +73,14 @@ def build_mesh(
     if source.shape:
         return mesh
     return replace(mesh, warnings=mesh.warnings + touching_and_overlap_warnings(mesh))
+
+
+def _read(source: MeshSource, path: Path, name: str | None) -> RawMesh:
+    if not source.as_deck:
+        return read_mesh(path, name)
+    from dgfem.io.decks.deck_mesh import read_deck_mesh
+
+    return read_deck_mesh(path, source)
 
 
 @contextmanager

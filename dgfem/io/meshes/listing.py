@@ -7,6 +7,7 @@ import numpy as np
 from dgfem.errors import InputError
 from dgfem.io.meshes.pieces import by_rows, in_pieces
 from dgfem.mesh.cell_types import CELL_TYPES, Array, node_numbers
+from dgfem.mesh.listed import Listed
 from dgfem.mesh.mesh import Group
 
 DIMENSIONS = {"point": 0, "line": 1} | {name: cell_type.dimension for name, cell_type in CELL_TYPES.items()}
@@ -70,6 +71,7 @@ class Listing:
     repeats_cells: bool = False
     """Whether the format itself lists a cell once for each of its groups."""
     surface_samples: Array = ()
+    listed: Listed | None = None
 
     @property
     def element_count(self) -> int:

@@ -63,6 +63,7 @@ def mended(listing: Listing) -> RawMesh:
         between=between([elements for elements, _ in cells], len(listing.points)) if listing.node_sets else None,
         warnings=warnings,
         surface_samples=listing.surface_samples if dimension == 3 else (),
+        listed=listing.listed,
     )
     members = np.empty(len(dimensions), np.int64)
     if (repeats := _add_cells(raw, cells, members)) and not listing.repeats_cells:
@@ -160,10 +161,17 @@ def _add_cells(raw: RawMesh, cells: list[Block], members: Array) -> int:
             vertices, labels, listed = (array.take(kept, axis=0) for array in (vertices, labels, listed))
         is_curved = any(nodes.shape[1] > vertices.shape[1] for nodes in pieces)
         curved = _curved(cell_type, raw.points, pieces, kept) if is_curved else None
-        raw.blocks.append(CellBlock(cell_type, vertices, curved, labels, listed))
+        rows = _own_rows([elements.nodes for elements, _ in alike], kept) if raw.listed else None
+        raw.blocks.append(CellBlock(cell_type, vertices, curved, labels, listed, rows))
         members[places] = numbers
         count += len(labels)
     return sum(len(places) for _, places in cells) - count
+
+
+def _own_rows(pieces: list[Array], kept: Array | None) -> Array:
+    width = max(nodes.shape[1] for nodes in pieces)
+    rows = np.concatenate([np.pad(own, ((0, 0), (0, width - own.shape[1])), constant_values=-1) for own in pieces])
+    return rows if kept is None else rows.take(kept, axis=0)
 
 
 def _repeats(vertices: Array) -> tuple[Array, Array]:

@@ -144,7 +144,7 @@ def _content(record: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def write_resolved(stage: Path, case: Case, case_folder: Path, saved: dict[Key, str]) -> None:
+def write_resolved(stage: Path, case: Case, case_folder: Path, saved: dict[Key, str], name: str = RESOLVED) -> None:
     """Write the case with its mesh paths as seen from the result folder, which holds the `saved` meshes itself."""
 
     def from_the_folder(file: str) -> str:
@@ -155,4 +155,4 @@ def write_resolved(stage: Path, case: Case, case_folder: Path, saved: dict[Key, 
 
     files = {key: saved.get(key) or from_the_folder(part.file) for key, part in case.mesh.by_key.items() if part.file}
     mesh = case.mesh.with_files(files)
-    (stage / RESOLVED).write_text(dump_case(case.model_copy(update={"mesh": mesh})), encoding="utf-8")
+    (stage / name).write_text(dump_case(case.model_copy(update={"mesh": mesh}), stage / name), encoding="utf-8")

@@ -45,6 +45,7 @@ def _free_basis(system: Stiffness) -> Any:
     frames[free.nodes[slanted]] = directions * (kept > 0.5)[:, None, :]
     nodes = space.cell_nodes[space.mesh.given_order]
     nodes = space.conforming.interpolation[nodes[nodes >= 0]].indices if space.conforming else nodes[nodes >= 0]
+    nodes = np.r_[nodes, np.arange(count)]  # a deck's connections may have nodes of their own
     nodes = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
     columns = (nodes[:, None] * components + np.arange(components))[np.linalg.norm(frames[nodes], axis=1) > 0.5]
     basis = scipy.sparse.bsr_array((frames, np.arange(count), np.arange(count + 1))).tocsc()[:, columns]

@@ -13,9 +13,15 @@ from dgfem.errors import InputError, suggest
 from dgfem.io.meshes.formats import frames
 from dgfem.io.meshes.formats.abaqus_cards import Card, read_cards, reals
 from dgfem.io.meshes.formats.abaqus_cuts import signs_of_a_cut
-from dgfem.io.meshes.formats.abaqus_elements import CONNECTORS, check_types, element_type, read_elements
+from dgfem.io.meshes.formats.abaqus_elements import (
+    CONNECTORS,
+    READ_CONNECTORS,
+    check_types,
+    element_type,
+    read_elements,
+)
 from dgfem.io.meshes.formats.abaqus_keywords import CONSTRAINTS, GENERATORS
-from dgfem.io.meshes.formats.abaqus_sets import Scope, add_groups
+from dgfem.io.meshes.formats.abaqus_sets import Scope, SetReader
 from dgfem.io.meshes.formats.abaqus_tables import node_table
 from dgfem.io.meshes.formats.frames import Frame
 from dgfem.io.meshes.formats.members import Origin, check_members
@@ -43,24 +49,31 @@ def read(path: Path) -> Listing:
         raise InputError(f"{error} (perhaps because of {doubts[0]})") if doubts else error from None
 
 
-def _listed(cards: list[Card], listing: Listing) -> Listing:
-    for card in cards:
-        if card.keyword in GENERATORS:
-            raise card.line.error(f"*{card.keyword} is not supported; write the nodes and elements out in full")
+def add_instances(cards: list[Card], listing: Listing, connectors: bool) -> tuple[list[Scope], list[Card]]:
+    """Add the nodes and elements, with or without springs and the like. Return the scopes, and each block's card."""
     points: list[Array] = []
     sources: list[Card] = []
     instances = _instances(cards, listing.warnings)
     check_types([card for instance in instances for card in instance.cards if _has_elements(card)])
-    scopes = [_add_mesh(listing, points, sources, instance) for instance in instances]
+    scopes = [_add_mesh(listing, points, sources, instance, connectors) for instance in instances]
     listing.points = np.concatenate([listing.points, *points])
+    return scopes, sources
+
+
+def _listed(cards: list[Card], listing: Listing) -> Listing:
+    for card in cards:
+        if card.keyword in GENERATORS:
+            raise card.line.error(f"*{card.keyword} is not supported; write the nodes and elements out in full")
+    scopes, sources = add_instances(cards, listing, connectors=False)
     if not listing.element_count:
         return listing
-    check_members(listing, _origins(listing, sources, add_groups(listing, scopes)))
+    check_members(listing, _origins(listing, sources, SetReader(listing, scopes).add_groups()))
     listing.warnings += signs_of_a_cut(cards, listing)
     links = [f"*{card.keyword}" for card in cards if card.keyword in CONSTRAINTS]
     links += [card.options["TYPE"] for card in cards if _is_connector(card)]
     if links:
-        listing.warnings.append(f"only the deck's cells and sets are read, not its {', '.join(dict.fromkeys(links))}")
+        left = ", ".join(dict.fromkeys(links))
+        listing.warnings.append(f"only the deck's cells and sets are read, not its {left}; see 'mesh.as_deck'")
     return listing
 
 
@@ -157,7 +170,9 @@ def _nodes(card: Card, frame: Frame) -> tuple[Array, Array]:
     return tags, frame.to_global(points)
 
 
-def _add_mesh(listing: Listing, points: list[Array], sources: list[Card], instance: _Instance) -> Scope:
+def _add_mesh(
+    listing: Listing, points: list[Array], sources: list[Card], instance: _Instance, connectors: bool
+) -> Scope:
     """Add an instance's points and blocks, and each block's card to `sources`."""
     frame, node_cards, element_cards, surplus = Frame(), [], [], []
     for card in instance.cards:
@@ -169,6 +184,8 @@ def _add_mesh(listing: Listing, points: list[Array], sources: list[Card], instan
             block, own_surplus = read_elements(card, element)
             element_cards.append((card, block))
             surplus += own_surplus * (block.shape != "line")  # a beam may name a node that turns its section
+        elif connectors and _is_connector(card):
+            element_cards.append((card, read_elements(card, READ_CONNECTORS[card.required("TYPE").upper()])[0]))
     own_points = np.concatenate([np.empty((0, 3)), *(coordinates for *_, coordinates in node_cards)])
     for move in instance.moves:
         own_points = move.to_global(own_points)
@@ -184,9 +201,9 @@ def _add_mesh(listing: Listing, points: list[Array], sources: list[Card], instan
                 f"two {kind}{' of ' * bool(instance.name)}{instance.name} have the number {label}; renumber them"
             )
 
-    scope = Scope(instance.name, instance.cards, {"NSET": nodes, "ELSET": elements})
+    scope = Scope(instance.name, instance.cards, {"NSET": nodes, "ELSET": elements}, instance.moves)
     scope.starts = {"NSET": sum(map(len, points)), "ELSET": listing.element_count}
-    scope.has_connectors = any(map(_is_connector, instance.cards))
+    scope.has_connectors = not connectors and any(map(_is_connector, instance.cards))
     points.append(own_points)
     for card, tags, _ in node_cards:
         if "NSET" in card.options:

@@ -51,6 +51,10 @@ class ElementType(NamedTuple):
     is_structural: bool = False
 
 
+READ_CONNECTORS = dict.fromkeys(("SPRINGA", "SPRING2"), ElementType("line", 2))
+READ_CONNECTORS |= dict.fromkeys(("SPRING1", "MASS", "DCOUP3D"), ElementType("point", 1))
+
+
 @lru_cache(maxsize=1000)
 def element_type(name: str) -> ElementType | None:
     for pattern, shapes in _FAMILIES:
@@ -64,6 +68,10 @@ def element_type(name: str) -> ElementType | None:
     return None
 
 
+def refused_family(name: str) -> str:
+    return next((what for pattern, what in _REFUSED if re.fullmatch(pattern + _VARIANT, name)), "elements")
+
+
 def check_types(cards: list[Card]) -> None:
     """Refuse the *ELEMENT cards of unknown types, and shells and beams that have no higher cells to lie on."""
     kinds = [element_type(card.required("TYPE")) for card in cards]
@@ -71,8 +79,9 @@ def check_types(cards: list[Card]) -> None:
     for card, kind in zip(cards, kinds, strict=True):
         if not kind or (kind.is_structural and DIMENSIONS[kind.shape] >= top):
             name = card.required("TYPE").upper()
-            what = next((what for pattern, what in _REFUSED if re.fullmatch(pattern + _VARIANT, name)), "elements")
-            raise card.line.error(unsupported(f"{what} of type {name}").args[0] + ", such as CPS4 or C3D10")
+            raise card.line.error(
+                unsupported(f"{refused_family(name)} of type {name}").args[0] + ", such as CPS4 or C3D10"
+            )
 
 
 def read_elements(card: Card, kind: ElementType) -> tuple[Elements, list[tuple[Line, int]]]:

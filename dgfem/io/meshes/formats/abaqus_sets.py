@@ -14,13 +14,14 @@ from dgfem.io.meshes.formats.abaqus_cards import Card, words
 from dgfem.io.meshes.formats.abaqus_elements import FACES
 from dgfem.io.meshes.formats.abaqus_tables import Entry, set_entries
 from dgfem.io.meshes.formats.deck import Line
+from dgfem.io.meshes.formats.frames import Frame
 from dgfem.io.meshes.listing import DIMENSIONS, NODE_COUNTS, ElementGroup, Listing, Lookup, distinct, joined, split_by
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mesh import Group
 from dgfem.mesh.topology import corner_sets, row_keys
 
-_LABEL = re.compile(r"[0-9]{1,18}")
-_NOUNS = {"NSET": "node", "ELSET": "element"}
+LABEL = re.compile(r"[0-9]{1,18}")
+NOUNS = {"NSET": "node", "ELSET": "element"}
 
 
 @dataclass
@@ -31,11 +32,14 @@ class _Set:
     misfit: str = ""
     """What a surface is made of, if not of facets."""
 
+    _members: tuple[int, Array] = -1, None
+
     @property
     def members(self) -> Array:
-        if len(self.pieces) != 1:
-            self.pieces = [distinct(joined(self.pieces))]
-        return self.pieces[0]
+        """Each once, and sorted. The `pieces` have them as the deck lists them."""
+        if self._members[0] != len(self.pieces):
+            self._members = len(self.pieces), distinct(joined(self.pieces))
+        return self._members[1]
 
 
 @dataclass
@@ -45,6 +49,7 @@ class Scope:
     name: str
     cards: list[Card]
     labels: dict[str, Lookup]
+    moves: list[Frame]
     starts: dict[str, int] = field(default_factory=dict)
     sets: dict[tuple[str, str], _Set] = field(default_factory=dict)
     has_connectors: bool = False
@@ -56,34 +61,6 @@ class Scope:
 
     def extend(self, kind: str, name: str, members: Array, hidden: bool = False) -> None:
         self.sets.setdefault((kind, name.upper()), _Set(name, hidden=hidden)).pieces.append(members)
-
-
-def add_groups(listing: Listing, scopes: list[Scope]) -> Array:
-    """Add every scope's sets and surfaces to the listing. Return the elements that have a section."""
-    reader, in_sections = _SetReader(listing, scopes), []
-    for scope in scopes:
-        for card in scope.cards:
-            if card.keyword in _NOUNS:
-                reader.read_set(scope, card)
-        for card in scope.cards:
-            if card.keyword == "SURFACE":
-                reader.read_surface(scope, card)
-            elif card.keyword.endswith("SECTION"):
-                in_sections.append(scope.sets.get(("ELSET", card.options.get("ELSET", "").upper()), _Set("")).members)
-    named = list(_named_sets(scopes))
-    misfits = {name for _, name, found in named if found.misfit}
-    for kind, name, found in named:
-        if found.misfit:
-            listing.other_groups[name] = found.misfit
-        elif kind == "ELSET":
-            listing.groups.append(ElementGroup(name, found.members))
-        elif kind == "NSET":
-            listing.node_sets.append(Group(f"{name}.nodes" if name in misfits else name, found.members))
-        else:
-            listing.surfaces.append(Group(name, np.concatenate(found.pieces)))
-    if reader.undefined:
-        listing.warnings.append(f"{reader.undefined[0]}, which the deck does not hold; such entries are left out")
-    return joined(in_sections)
 
 
 def _named_sets(scopes: list[Scope]) -> Iterator[tuple[str, str, _Set]]:
@@ -99,13 +76,43 @@ def _named_sets(scopes: list[Scope]) -> Iterator[tuple[str, str, _Set]]:
             yield kind, f"{scope.name}.{found.name}" if clashes else found.name, found
 
 
-class _SetReader:
+class SetReader:
     def __init__(self, listing: Listing, scopes: list[Scope]) -> None:
         self.listing, self.instances = listing, {scope.name.upper(): scope for scope in scopes}
+        self.scopes = scopes
         self.starts = np.cumsum([0, *(len(block.labels) for block in listing.blocks)])
         self.top = max(2, *(DIMENSIONS[block.shape] for block in listing.blocks))
         self.width = 2 if self.top == 2 else 4
         self.undefined: list[str] = []
+
+    def add_groups(self) -> Array:
+        """Add every scope's sets and surfaces to the listing. Return the elements that have a section."""
+        listing, scopes, in_sections = self.listing, self.scopes, []
+        for scope in scopes:
+            for card in scope.cards:
+                if card.keyword in NOUNS:
+                    self.read_set(scope, card)
+            for card in scope.cards:
+                if card.keyword == "SURFACE":
+                    self.read_surface(scope, card)
+                elif card.keyword.endswith("SECTION"):
+                    in_sections.append(
+                        scope.sets.get(("ELSET", card.options.get("ELSET", "").upper()), _Set("")).members
+                    )
+        named = list(_named_sets(scopes))
+        misfits = {name for _, name, found in named if found.misfit}
+        for kind, name, found in named:
+            if found.misfit:
+                listing.other_groups[name] = found.misfit
+            elif kind == "ELSET":
+                listing.groups.append(ElementGroup(name, found.members))
+            elif kind == "NSET":
+                listing.node_sets.append(Group(f"{name}.nodes" if name in misfits else name, found.members))
+            else:
+                listing.surfaces.append(Group(name, np.concatenate(found.pieces)))
+        if self.undefined:
+            listing.warnings.append(f"{self.undefined[0]}, which the deck does not hold; such entries are left out")
+        return joined(in_sections)
 
     def read_set(self, scope: Scope, card: Card) -> None:
         kind, source = card.keyword, scope
@@ -117,17 +124,17 @@ class _SetReader:
         if "GENERATE" in card.options:
             members = joined([self._generated(source, kind, line) for line in card.lines() if words(line)])
         elif kind == "NSET" and "ELSET" in card.options:
-            elements = self._members(source, "ELSET", [*set_entries(card), (card.line, card.required("ELSET"))])
-            members = joined([nodes.ravel() for _, nodes in self._by_block(elements)])
+            elements = self.members(source, "ELSET", [*set_entries(card), (card.line, card.required("ELSET"))])
+            members = distinct(joined([nodes.ravel() for _, nodes in self._by_block(elements)]))
         else:
-            members = self._members(source, kind, set_entries(card))
-        scope.extend(kind, card.required(kind), distinct(members))
+            members = self.mentions(source, kind, set_entries(card))
+        scope.extend(kind, card.required(kind), members)
 
     def read_surface(self, scope: Scope, card: Card) -> None:
         name, kind = card.required("NAME"), card.choice("TYPE", ["ELEMENT", "NODE"])
         lines = [(line, words(line)) for line in card.lines() if words(line)]
         if kind == "NODE" and "COMBINE" not in card.options:
-            scope.extend("NSET", name, self._members(scope, "NSET", [(line, entry[0]) for line, entry in lines]))
+            scope.extend("NSET", name, self.members(scope, "NSET", [(line, entry[0]) for line, entry in lines]))
             return
         scope.extend("SURFACE", name, np.empty((0, self.width), np.int64))
         surface = scope.sets["SURFACE", name.upper()]
@@ -140,7 +147,7 @@ class _SetReader:
             if elements.rpartition(".")[2].startswith("_") and (own := scope.sets.get(("ELSET", elements.upper()))):
                 own.hidden = True  # Abaqus/CAE makes such a set for each face number of a surface.
         for face_name, entries in by_face.items():
-            for shape, nodes in self._by_block(self._members(scope, "ELSET", entries)):
+            for shape, nodes in self._by_block(self.members(scope, "ELSET", entries)):
                 if (corners := self._facets(shape, nodes, face_name)) is not None:
                     surface.pieces.append(corners)
                 else:
@@ -172,7 +179,7 @@ class _SetReader:
 
     def _generated(self, scope: Scope, kind: str, line: Line) -> Array:
         """Pick from the labels that exist, so that a range may span gaps of any size."""
-        numbers = [int(word) if _LABEL.fullmatch(word) else -1 for word in words(line)]
+        numbers = [int(word) if LABEL.fullmatch(word) else -1 for word in words(line)]
         first, last, step = [*numbers, 1][:3] if len(numbers) > 1 else (numbers[0], numbers[0], 1)
         if min(numbers) < 0 or first > last:
             raise line.error(f"expected a first number, a last and a step, not {line.quoted}; correct the line")
@@ -180,7 +187,16 @@ class _SetReader:
         known = known[np.searchsorted(known, first) : np.searchsorted(known, last, side="right")]
         return scope.find(kind, known[(known - first) % (step or 1) == 0])
 
-    def _members(self, scope: Scope, kind: str, entries: Sequence[Entry]) -> Array:
+    def members(self, scope: Scope, kind: str, entries: Sequence[Entry]) -> Array:
+        return distinct(self.mentions(scope, kind, entries))
+
+    def resolved(self, scope: Scope, kind: str, word: str) -> tuple[Scope, str]:
+        """Return the scope that a word refers to, and the label or the set's name there."""
+        instance, _, rest = (key := word.upper()).removeprefix("ASSEMBLY.").partition(".")
+        is_qualified = rest and (kind, key) not in scope.sets and instance in self.instances
+        return (self.instances[instance], rest) if is_qualified else (scope, key)
+
+    def mentions(self, scope: Scope, kind: str, entries: Sequence[Entry]) -> Array:
         """An entry is a label or an earlier set, and may have an instance's name and a dot in front."""
         labels: dict[str, array[int]] = defaultdict(lambda: array("q"))
         pieces = {}
@@ -190,21 +206,18 @@ class _SetReader:
                     labels[scope.name.upper()].frombytes(entry.tobytes())
                 continue
             line, word = entry
-            source, key = scope, word.upper()
-            instance, _, rest = key.removeprefix("ASSEMBLY.").partition(".")
-            if rest and (kind, key) not in scope.sets and instance in self.instances:
-                source, key = self.instances[instance], rest
-            if _LABEL.fullmatch(key):
+            source, key = self.resolved(scope, kind, word)
+            if LABEL.fullmatch(key):
                 labels[source.name.upper()].append(int(key))
             elif (kind, key) in source.sets:
                 pieces[source.name, key] = source.sets[kind, key].members
             else:
                 remedy = suggest(word, (known.name for (own, _), known in source.sets.items() if own == kind))
-                raise line.error(f"'{word}' is no {_NOUNS[kind]} set defined before this line; {remedy}")
+                raise line.error(f"'{word}' is no {NOUNS[kind]} set defined before this line; {remedy}")
         for instance, numbers in labels.items():
             source = self.instances[instance]
             rows = source.find(kind, np.array(numbers))
             pieces[instance, ""] = rows[rows >= 0]
             if rows.min() < 0 and not (kind == "ELSET" and source.has_connectors):
-                self.undefined.append(f"a set lists {_NOUNS[kind]} {numbers[rows.argmin()]}")
-        return distinct(joined(list(pieces.values())))
+                self.undefined.append(f"a set lists {NOUNS[kind]} {numbers[rows.argmin()]}")
+        return joined(list(pieces.values()))

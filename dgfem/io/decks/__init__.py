@@ -1,0 +1,1 @@
+"""CalculiX and Abaqus decks, as the cases that they stand for."""
