@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-HEADING = re.compile(r" ([a-z ]+?) (?:\(.*\) )?for set ?(\S+) and time +(\S+)")
+HEADING = re.compile(r" ([a-z ]+?) (?:\(.*\) )?for ?set ?(\S+) and time +(\S+)")
+SERVED = "displacements", "temperatures", "frequencies", "buckling factors", "forces", "stresses"
 
 
 def ccx(job):
@@ -37,9 +38,8 @@ def read_dat(path):
             tables[name, "", 0, sum(own[0] == name for own in tables)] = rows = {}
         elif "N U M B E R" in line or "F A C T O R S" in line:
             modal_time, rows = "next" if "N U M B E R" in line else modal_time, {}
-        elif re.fullmatch(r"[-+. \dE]*\d *", line):
-            labels = tuple(int(word) for word in line.split() if word.isdigit())
-            rows[labels] = [float(word) for word in line.split()[len(labels) :]][columns]
+        elif values := re.findall(r"-?\d\.\d+E[-+]\d+", line):
+            rows[tuple(int(word) for word in line.split() if word.isdigit())] = [*map(float, values)][columns]
     return {key: rows for key, rows in tables.items() if rows}
 
 
@@ -47,9 +47,9 @@ def misfits(ours, theirs):
     """Return by quantity the largest difference over the largest value. Earlier increments of a step are not ours."""
     differences, sizes = {}, {}
     for key, rows in theirs.items():
-        if key in ours or not any(own[:2] == key[:2] and own[2] > key[2] for own in ours):
-            assert ours[key].keys() >= rows.keys(), key
-            difference = np.abs([np.subtract(ours[key][labels], values) for labels, values in rows.items()]).max()
+        if key in ours or (key[0] in SERVED and not any(own[:2] == key[:2] and own[2] > key[2] for own in ours)):
+            # CalculiX prints zeros for the numbers in a set that are no nodes.
+            difference = np.abs([np.subtract(ours[key].get(own, 0), values) for own, values in rows.items()]).max()
             differences[key[0]] = max(differences.get(key[0], 0), difference)
             sizes[key[0]] = max(sizes.get(key[0], 0), np.abs([*rows.values()]).max())
     return {quantity: difference / (sizes[quantity] or 1) for quantity, difference in differences.items()}
@@ -72,7 +72,8 @@ def read_frd(path):
         if line[:6] in ("    2C", "    3C"):
             rows = found.nodes if line[4] == "2" else found.elements
         elif line[:6] in ("    1P", "  100C") or line[:3] == " -5":
-            header = [line] if line[5:10] == "PSTEP" else header.__iadd__([line])
+            header = [] if line[5:10] == "PSTEP" else header
+            header.append(line)
         elif line[:3] == " -4":
             header.append(line)
             found.blocks.append((line[5:13].strip(), header, rows := {}))

@@ -25,7 +25,11 @@ beam8t beamb beamd beamd2 beamf beamf2 beamhtbf beamidset beamp2stage beampdepmp
 beampset beamptied1 beamptied2 beamt beamt2 beamt3 c3d15 c3d6 dam disk2 dloadlinIf oneel20cf oneel20df oneel20fi
 oneel20rs planestrain planestrain2 planestress planestress3 segment1 segment2 segmentf spring4
 """.split()  # noqa: SIM905
-EXPLAINED = {}
+EXPLAINED = {
+    "beampic": "the reference is that of an iterative solver which stopped early",
+    "dloadlinIf": "the reference is that of an older C3D8I; dgfem agrees with CalculiX 2.20",
+    "planestress3": "CalculiX solves a solid whose thickness must vary smoothly, and dgfem solves plane stress",
+}
 
 
 def names():
@@ -47,11 +51,12 @@ def compared(name, folder, device="cpu"):
     found = misfits(read_dat(f"{job}.dat"), read_dat(f"{job}.dat.ref"))
     if not found.keys() & JUDGED:  # the reference prints none of these, so CalculiX is asked for them
         deck = Path(f"{job}.inp")
-        deck.write_text(deck.read_text().upper().replace("*END STEP", "*NODE FILE,OUTPUT=2D\nU\n*END STEP"))
+        deck.write_text(deck.read_text().upper().replace("*END STEP", "*NODE FILE,OUTPUT=2D\nU,NT\n*END STEP"))
         run_job(str(job), device)
-        ours, theirs = read_frd(f"{job}.frd").last("DISP"), read_frd(f"{ccx(job)}.frd").last("DISP")
+        block, quantity = ("NDTEMP", "temperatures") if "*HEAT" in deck.read_text() else ("DISP", "displacements")
+        ours, theirs = read_frd(f"{job}.frd").last(block), read_frd(f"{ccx(job)}.frd").last(block)
         differences = [np.subtract(values, theirs[node]) for node, values in ours.items()]
-        found["displacements"] = np.abs(differences).max() / np.abs([*theirs.values()]).max()
+        found[quantity] = np.abs(differences).max() / np.abs([*theirs.values()]).max()
     return found
 
 

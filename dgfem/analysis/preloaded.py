@@ -17,7 +17,7 @@ from dgfem.fe.terms import Term
 from dgfem.model.model import Model
 from dgfem.physics.prestress import stress_stiffening
 from dgfem.post.modes import ModeShapes
-from dgfem.system.preload import softening_terms, spin_terms
+from dgfem.system.preload import deformation_terms, softening_terms, spin_terms
 from dgfem.system.problem import Problem
 from dgfem.system.stiffness import StiffnessAndMass
 from dgfem.system.system import System
@@ -40,6 +40,7 @@ def solve_buckling(problem: Problem, backend: Backend, stages: Stages, continuat
     if model.preload is not None and (problem.moves or model.heat):
         what = "'heat'" if model.heat else "prescribed motion"
         raise InputError(f"does not work with {what}, which acts in every load case; remove one", ("eigen", "preload"))
+    about = None
     if model.preload is not None:
         with stages.timing("assemble"):
             stiffening = _stiffening(system, model.preload, solutions[model.preload])
@@ -49,11 +50,12 @@ def solve_buckling(problem: Problem, backend: Backend, stages: Stages, continuat
             del system
             growing = {name: own for name, own in problem.loads.items() if name != model.preload}
             system = System.assemble(backend, replace(problem, loads=growing), preload=stiffening + spinning)
-        solutions |= solve_assembled(system, stages)
+        if problem.space.as_listed:  # as in CalculiX, the other loads act on the deformed body
+            about, solutions = solutions[model.preload].x, solutions | solve_assembled(system, stages)
     found, warnings = {}, static_warnings(problem, solutions) + unused_keys(problem)
-    for name, static in ((name, solutions[name]) for name in system.loads):
+    for name, static in (pair for pair in solutions.items() if pair[0] != model.preload):
         with stages.timing("assemble"):
-            terms, strain = softening_terms(system, name, static.x, static.pressure)
+            terms, strain = softening_terms(system, name, static.x, static.pressure, about)
             pencil, settings = (
                 Pencil(system.matrix, system.free_matrix(terms), problem.unknowns, 0),
                 _for_modes(model, static),
@@ -104,7 +106,8 @@ def solve_prestressed(problem: Problem, backend: Backend, stages: Stages, contin
 
 
 def _stiffening(system: System, name: str, static: Equilibrium) -> list[Term]:
-    return [replace(own, law=stress_stiffening) for own in softening_terms(system, name, static.x, static.pressure)[0]]
+    terms = softening_terms(system, name, static.x, static.pressure)[0]
+    return [replace(term, law=stress_stiffening) for term in terms] + deformation_terms(system, static.x)
 
 
 def _for_modes(model: Model, static: Equilibrium) -> Settings:

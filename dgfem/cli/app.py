@@ -140,20 +140,14 @@ def _on_matrices(
 @app.command()
 def check(case: CaseFile, overrides: Overrides = None, device: DeviceOption = "auto") -> None:
     """Validate a case and print it resolved, with its size and a memory estimate. Nothing is solved."""
-    from dgfem.analysis.progress import Stages
     from dgfem.cli.summary import job_summary
-    from dgfem.io.case.loading import dump_case, load_case
-    from dgfem.pipeline.planning import prepare
-    from dgfem.system.problem import Problem
+    from dgfem.io.case.loading import dump_case
+    from dgfem.pipeline.checking import checked
 
     with reporting_errors():
-        resolved, source = load_case(case, overrides or ())
-        with source.placing_errors():
-            job = prepare(resolved, source, device, Stages())
-            if isinstance(job.problem, Problem):
-                for loads in job.problem.loads.values():
-                    loads.check_finite()
-    _report(job.problem.space.mesh.warnings, dump_case(resolved) + job_summary(job))
+        plans = list(checked(case, overrides or (), device))
+    warnings = dict.fromkeys(warning for _, job in plans for warning in job.problem.space.mesh.warnings)
+    _report(list(warnings), "\n---\n".join(dump_case(resolved) + job_summary(job) for resolved, job in plans))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The shipped cases."""
+"""The shipped cases and decks."""
 
 import re
 from pathlib import Path
@@ -12,12 +12,12 @@ def _cases() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     # A wheel holds the cases inside the package, and a checkout beside it.
     root = package if (package / "cases").is_dir() else package.parent
-    return {path.stem: path for path in sorted((root / "cases").glob("*.yaml"))}
+    return {path.stem: path for path in sorted((root / "cases").iterdir()) if path.suffix in (".yaml", ".inp")}
 
 
 def list_examples() -> str:
     """Return each case's name and its first comment."""
-    titles = {name: path.read_text("utf-8").splitlines()[0].lstrip("# ") for name, path in _cases().items()}
+    titles = {name: path.read_text("utf-8").splitlines()[0].lstrip("#* ") for name, path in _cases().items()}
     width = max(map(len, titles))
     return "\n".join(f"{name:<{width}}  {title}" for name, title in titles.items())
 
@@ -25,7 +25,7 @@ def list_examples() -> str:
 def copy_example(name: str, folder: Path) -> list[Path]:
     """Copy a case and its mesh side by side. A different file of the same name is never overwritten."""
     cases = _cases()
-    if not (case := cases.get(name.removesuffix(".yaml"))):
+    if not (case := cases.get(name.removesuffix(".yaml").removesuffix(".inp"))):
         raise InputError(f"there is no example '{name}'; {suggest(name, cases)}")
     text = case.read_text("utf-8")
     contents = {folder / case.name: MESH_REFERENCE.sub(r"\1", text).encode()}

@@ -49,7 +49,7 @@ class Element:
         corners = len(self.cell_type.corners)
         if self.degree == 1 and self.cell_type is not WEDGE:
             return np.broadcast_to(nodal[:, :corners].mean(axis=1, keepdims=True), nodal.shape)
-        if not self.cell_type.is_simplex:
+        if self.cell_type is WEDGE:
             return nodal
         at_points = lagrange_basis(self.cell_type, degree, self.rule[0])[0]
         return self.extrapolation(lagrange_nodes(self.cell_type, degree)) @ at_points @ nodal
@@ -84,4 +84,5 @@ def _rule(cell_type: CellType, degree: int, is_reduced: bool) -> tuple[Array, Ar
 @cache
 def _fit(element: Element) -> Array:
     points, weights = element.rule
+    weights = np.ones(len(points)) if element.cell_type is WEDGE else weights  # as in CalculiX
     return np.linalg.pinv(lagrange_basis(element.cell_type, 1, points)[0] * weights[:, None] ** 0.5) * weights**0.5

@@ -176,11 +176,15 @@ def cell_rules(
             yield rule_in_cell(cell_type, 2 * degree + more + extra_degree), members
 
 
-def stress_rules(space: Space, extra_degree: int = 0, for_values: bool = False) -> Iterator[tuple[Rule, Array]]:
-    """Do the same for a mass or a prestress, which a deck's elements have at the points of their stress."""
+def stress_rules(
+    space: Space, extra_degree: int = 0, cells: Array | None = None, for_values: bool = False
+) -> Iterator[tuple[Rule, Array]]:
+    """Do the same for inertia or a prestress, which a deck's elements have at the points of their stress."""
     if not space.as_listed:
-        return cell_rules(space, extra_degree, for_values=for_values)
-    return ((element_rule(element, of_stress=True), cells) for element, cells in elements_of(space.mesh))
+        yield from cell_rules(space, extra_degree, cells, for_values)
+        return
+    for element, places in elements_of(space.mesh, cells):
+        yield element_rule(element, of_stress=True), places if cells is None else cells[places]
 
 
 def node_rules(mesh: Mesh, degree: int, cells: Array | None = None) -> Iterator[tuple[Rule, Array]]:

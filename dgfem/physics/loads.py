@@ -13,6 +13,7 @@ from dgfem.fe.batches import Batch
 from dgfem.fe.field import Field
 from dgfem.fe.points import CellPoints, SidePoints, cell_quadrature, side_quadrature
 from dgfem.fe.pointwise import Jet, PerCell, PerPoint, Point
+from dgfem.fe.rules import cell_rules, stress_rules
 from dgfem.fe.running import Data
 from dgfem.fe.space import Space
 from dgfem.fe.terms import Term, at_points, over_batches
@@ -78,7 +79,13 @@ class Accelerated:
     def parts(self, form: WeakForm) -> list[tuple[Batch, Data]]:
         """A force that varies needs a fuller rule than an even one."""
         data = {**vars(self.field), "factor": form.per_material(self.factor)}
-        return [(batch, data) for batch in form.mesh.cells(0, self.members, for_values=self.field.slopes.any())]
+        space = form.mesh.space
+        rules = (
+            stress_rules(space, 0, self.members, True)
+            if self.field.slopes.any()
+            else cell_rules(space, 0, self.members)
+        )
+        return [(form.mesh.in_cells(*kind), data) for kind in rules]
 
 
 class Loads:

@@ -78,7 +78,10 @@ class WeakForm:
         return [*terms, *assumed_terms(self.mesh, self.medium, ElementCells.added_stiffness)]
 
     def mass_terms(self) -> list[AnyTerm]:
-        terms = (Term(inertia, self.mesh.in_cells(*kind), self.data) for kind in stress_rules(self.mesh.space, 0, True))
+        terms = (
+            Term(inertia, self.mesh.in_cells(*kind), self.data)
+            for kind in stress_rules(self.mesh.space, for_values=True)
+        )
         return [*terms, *assumed_terms(self.mesh, self.medium, ElementCells.added_mass, with_mean_strain=False)]
 
     def facet_terms(self, among: Array | None = None) -> list[Term]:

@@ -10,7 +10,7 @@ import numpy as np
 from dgfem.fe.deck_elements import elements_of
 from dgfem.fe.field import Field
 from dgfem.fe.pointwise import Nodal, PerPoint, Point
-from dgfem.fe.rules import stress_rules
+from dgfem.fe.rules import element_rule, rule_in_cell, stress_rules
 from dgfem.fe.terms import VALUES_PER_BLOCK, Term, over_batches
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.listed import Formulation
@@ -19,7 +19,7 @@ from dgfem.model.conditions import Condition
 from dgfem.physics.accelerations import spin_softening
 from dgfem.physics.assumed_strain import ElementCells
 from dgfem.physics.attached_masses import is_among
-from dgfem.physics.prestress import elastic_strain, stress_softening
+from dgfem.physics.prestress import deformed_shape, elastic_strain, stress_softening
 from dgfem.physics.thermal import thermal_strain
 from dgfem.physics.weak_form import WeakForm
 from dgfem.system.problem import Problem
@@ -28,10 +28,13 @@ from dgfem.system.system import System
 RIGID_SHARE = 1e-3
 
 
-def softening_terms(system: System, name: str, x: Array, pressure: Field | None) -> tuple[list[Term], float]:
+def softening_terms(
+    system: System, name: str, x: Array, pressure: Field | None, about: Array | None = None
+) -> tuple[list[Term], float]:
     """Return those of a load case's solution, and the root mean square strain.
 
     That is a scale for the stress's errors too, so it counts thermal strain, and a little of any rigid motion.
+    `about` is the solution of a preload whose `deformation_terms` the system has.
     """
     problem, form = system.problem, system.form
     assert isinstance(problem, Problem)
@@ -39,6 +42,7 @@ def softening_terms(system: System, name: str, x: Array, pressure: Field | None)
     known = {
         "displacement": Nodal.of(system.backend, space, displacement),
         "pressure": pressure and Nodal(pressure.space, system.backend.upload(pressure.nodal)),
+        "about": about is not None and Nodal.of(system.backend, space, problem.displacement(about)),
         "completion": form.per_material(problem.materials.completion),
         "free_strain": thermal_strain if heating else _no_strain,
     }
@@ -58,6 +62,19 @@ def spin_terms(problem: Problem, form: WeakForm, name: str) -> tuple[list[Term],
     terms = [Term(spin_softening, *part) for each in spun for part in each.parts(form)]
     masses = [(mass, each) for each in spun for mass in problem.masses if is_among(mass, problem.space, each.members)]
     return terms, [(mass, -mass.value * each.field.slopes) for mass, each in masses]
+
+
+def deformation_terms(system: System, x: Array) -> list[Term]:
+    """A deck's preload also deforms the body, as in CalculiX. An assumed strain is the true one at the centre."""
+    space, mesh = system.problem.space, system.form.mesh
+    if not space.as_listed:
+        return []
+    data = {**system.form.data, "displacement": Nodal.of(system.backend, space, system.problem.displacement(x))}
+    rules = [
+        (rule_in_cell(own.cell_type, 0) if own.assumes_strain else element_rule(own), cells)
+        for own, cells in elements_of(space.mesh)
+    ]
+    return [Term(deformed_shape, mesh.in_cells(*kind), data) for kind in rules]
 
 
 def _added_strains(problem: Problem, displacement: Array) -> Iterator[PerPoint | float]:

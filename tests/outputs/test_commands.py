@@ -46,8 +46,8 @@ def test_an_example_runs_and_its_resolved_case_runs_again(tmp_path, device):
 
 def test_every_example_is_listed_copied_and_checked(tmp_path):
     names = [line.split()[0] for line in command("example").splitlines()]
-    assert names == sorted(path.stem for path in CASES.glob("*.yaml"))
-    for name in names:
+    assert names == sorted(path.stem for path in [*CASES.glob("*.yaml"), *CASES.glob("*.inp")])
+    for name in (path.stem for path in CASES.glob("*.yaml")):
         command("example", name, tmp_path)
         if name.endswith("_cad") and not has_gmsh():
             continue

@@ -56,11 +56,11 @@ class Loading:
     def begin_step(self) -> None:
         self._seen.clear()
 
-    def enter(self, card: Card, is_thermal: bool) -> bool:
+    def enter(self, card: Card) -> bool:
         """Return whether the card renews its ledgers, as the first of its kind in a step may."""
         kind, entries = _ON_SURFACES.get(card.keyword, card.keyword), Entry.each_of(card)
         if is_new := value_of(card, "OP") == "NEW" and "OP" in card.options and kind not in self._seen:
-            for name in _RENEWED.get(kind, ["fixed" if is_thermal else "held"]):
+            for name in _RENEWED.get(kind, ["held", "fixed"]):
                 self.ledgers[name].clear()
         self._seen.add(kind)
         first = len(self.origins)

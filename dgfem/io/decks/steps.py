@@ -73,10 +73,10 @@ def read_steps(deck: Deck, loading: Loading) -> list[Step]:
         for card in cards:
             if card.keyword in REQUESTS:
                 requests.add(card)
-            elif loading.enter(card, kind == "HEATTRANSFER") and card.keyword == "TEMPERATURE":
+            elif loading.enter(card) and card.keyword == "TEMPERATURE":
                 conducted = None
         period = _data(procedure).real(1) or 1.0 if kind in ("STATIC", "HEATTRANSFER") else 0.0
-        clock = Clock(period or 1.0, time + period * ("TIMERESET" not in procedure.options or not steps))
+        clock = Clock(period or 1.0, time + period * ("TIMERESET" not in procedure.options))
         given, time = {name: ledger.close(clock) for name, ledger in loading.ledgers.items()}, clock.total
         preload = static if is_perturbation else None
         steps.append(step := Step(len(steps) + 1, procedure, time, given, conducted, preload, requests.close()))
@@ -134,7 +134,7 @@ def _divided(deck: Deck, loading: Loading) -> Iterator[tuple[Card, Card, list[Ca
         elif start:
             cards.append(card)
         elif card.keyword == "BOUNDARY":
-            loading.enter(card, is_thermal=False)
+            loading.enter(card)
         elif card.keyword in (*LOADS, *PROCEDURES, *REQUESTS, "ENDSTEP"):
             raise card.line.error(f"{name_of(card)} lies outside any step; move it into one")
     if start:

@@ -70,7 +70,7 @@ def build_mesh(
                 check_mesh(raw, degree)
         raise
     mesh = tied(mesh, ties, source.scale) if ties else mesh
-    if source.shape:
+    if source.shape or (mesh.listed and mesh.listed.is_kept and mesh.listed.connections):  # those join its parts
         return mesh
     return replace(mesh, warnings=mesh.warnings + touching_and_overlap_warnings(mesh))
 

@@ -51,7 +51,7 @@ def _at_nodes(values: StepValues, request: Request, variable: str) -> tuple[byte
 
 def _in_elements(values: StepValues, request: Request, variable: str) -> tuple[bytes, Array]:
     places, lines, total = [], [], np.zeros(1)
-    for element, own, numbers, at_points in values.at_points(variable, request.members, request.is_global):
+    for element, own, numbers, at_points, names in values.at_points(variable, request.members, request.is_global):
         if variable in TOTALS:
             total, columns = total + at_points.sum(), [integers(numbers, 10)]
         else:
@@ -60,8 +60,18 @@ def _in_elements(values: StepValues, request: Request, variable: str) -> tuple[b
             columns = [integers(numbers.repeat(at_points.shape[1]), 10), integers(points, 4)]
         flat = at_points.reshape(-1, at_points.shape[2])
         places.append(own.repeat(at_points.shape[1]))
-        lines.append(np.hstack([*columns, reals(flat[:, [0, 1, 2, 3, 5, 4]] if flat.shape[1] == 6 else flat, 6, 1)]))
-    return text(np.concatenate(lines)[np.argsort(np.concatenate(places), kind="stable")]) if lines else b"", total
+        lines.append(
+            np.hstack(
+                [
+                    *columns,
+                    reals(flat[:, [0, 1, 2, 3, 5, 4]] if flat.shape[1] == 6 else flat, 6, 1),
+                    names.repeat(at_points.shape[1]).view(np.uint8).reshape(len(flat), -1),
+                ]
+            )
+        )
+    if not lines:
+        return b"", total
+    return text(np.concatenate(lines)[np.argsort(np.concatenate(places), kind="stable")]).replace(b"\0", b""), total
 
 
 def _layers(element: Element) -> int:

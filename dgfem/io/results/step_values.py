@@ -29,8 +29,9 @@ class StepValues:
 
     def at_points(
         self, variable: str, elements: Array, is_global: bool
-    ) -> Iterator[tuple[Element, Array, Array, Array]]:
-        """Yield each kind of solid element, its places among them, their numbers, and their values."""
+    ) -> Iterator[tuple[Element, Array, Array, Array, Array]]:
+        """Yield each kind of solid element, its places among them, their numbers, their values, and the names of
+        the orientations that those are along."""
         deck = self._analyses.deck
         elements = elements[deck.is_solid[elements]]
         cells = Lookup(self._listed.element_numbers).rows(deck.element_numbers[elements])
@@ -41,11 +42,13 @@ class StepValues:
         points = self._values.at_points("COORD", cells)
         for element, places, values in self._values.at_points(variable, cells):
             at = next(points)[2] if oriented else values
+            names = np.zeros(len(places), "S21")
             for section in oriented:
                 assert section.axes
                 axes = section.axes.at(at[own := np.isin(elements[places], section.elements)])
                 values[own] = _along(axes, values[own])
-            yield element, places, deck.element_numbers[elements[places]], values
+                names[own] = f" {section.card.options['ORIENTATION'].upper():<20}".encode("ascii", "replace")
+            yield element, places, deck.element_numbers[elements[places]], values, names
 
 
 def _along(axes: Array, values: Array) -> Array:
