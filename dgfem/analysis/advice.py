@@ -2,13 +2,18 @@
 
 import numpy as np
 
+from dgfem.fe.pointwise import Nodal
+from dgfem.fe.terms import over_batches
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.threaded import taken
 from dgfem.model.materials import Isotropic
+from dgfem.physics.hourglass import trace_energy, trace_terms
 from dgfem.physics.materials import Materials
+from dgfem.physics.resultants import Balance
 from dgfem.physics.tensors import NORMAL, principal_moduli
 from dgfem.post.singularities import Singularity
 from dgfem.system.problem import Body, Problem
+from hybridsolve.facade.backend import CpuBackend
 
 SINGULARITIES: dict[Singularity, tuple[str, str]] = {
     "corner": ("at a sharp re-entrant corner", "model the fillet"),
@@ -31,6 +36,7 @@ SINGULARITIES: dict[Singularity, tuple[str, str]] = {
 
 DWARFING = 5.0
 """Textbook cases with E = 1 deform by up to a few times their size, and a slip of units gives a thousandfold."""
+HOURGLASS_SHARE = 1e-3
 POISSON_LIMITS = {1: 0.4, 2: 0.45, 3: 0.495}
 """By degree. Above these, the error of the mean stress in a thick ring passes a few per cent."""
 EIGENVALUE_POISSON_LIMITS = {1: 0.4, 2: 0.49, 3: 0.5}
@@ -84,6 +90,22 @@ def motion_warnings(problem: Problem, name: str, x: Array) -> list[str]:
     return [
         f"{where}the motion dwarfs the body: apart from rigid motion it deforms by {deformation:.3g}, and its size is "
         f"{size:.3g}; check that the mesh, the moduli, the densities and the loads are in one set of units"
+    ]
+
+
+def hourglass_warnings(problem: Problem, name: str, x: Array, balance: Balance) -> list[str]:
+    """Name loads that drive a mode which only the `trace_terms` resist."""
+    if not (problem.space.as_listed and problem.space.mesh.deck.formulations.any()):
+        return []
+    form = problem.weak_form(backend := CpuBackend())
+    u = Nodal.of(backend, problem.space, problem.displacement(x))
+    parts = [(term.batch, {**term.data, "u": u}) for term in trace_terms(form.mesh, form.data)]
+    if balance.beside_work(float(over_batches(trace_energy, parts, np.add))) <= HOURGLASS_SHARE:
+        return []
+    where = f"in load case '{name}' " * bool(problem.model.names_load_cases)
+    return [
+        f"{where}the loads drive an hourglass mode of elements with reduced integration that lie in a single row, so "
+        "the displacements mean nothing; use two elements across, or fully integrated ones"
     ]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dgfem.analysis.advice import incompressibility_warnings, motion_warnings
+from dgfem.analysis.advice import hourglass_warnings, incompressibility_warnings, motion_warnings
 from dgfem.analysis.connections import remote_motions, tension_warnings
 from dgfem.analysis.refinement import Equilibrium
 from dgfem.analysis.result import LoadCase, RemoteMotion, Resultant, residual_warnings
@@ -152,6 +152,8 @@ def static_warnings(problem: Problem, solutions: Mapping[str, Equilibrium]) -> l
     if problem.eliminated and (points := problem.eliminated.conflicts()).size:
         warnings.append(f"supports that meet at {point_text(points[0])} differ there, so their mean is held")
     warnings += tension_warnings(problem, solutions)
+    for name, solution in solutions.items():
+        warnings += hourglass_warnings(problem, name, solution.x, solution.balance)
     if problem.model.problem != "buckling":  # the size of buckling's reference load is free
         for name, solution in solutions.items():
             warnings += motion_warnings(problem, name, solution.x)

@@ -20,6 +20,7 @@ from dgfem.mesh.cell_types import Array
 from dgfem.physics.assumed_strain import ElementCells, assumed_terms
 from dgfem.physics.dirichlet import DirichletSides
 from dgfem.physics.elasticity import inertia
+from dgfem.physics.hourglass import trace_terms
 from dgfem.physics.interior_penalty import Penalty, flux_weights, interior_penalty
 from dgfem.physics.materials import Medium
 from dgfem.physics.sharp_constants import sharpen
@@ -75,7 +76,8 @@ class WeakForm:
 
     def cell_terms(self, extra_degree: int = 0) -> list[AnyTerm]:
         terms = (Term(self.data["cell_law"], batch, self.data) for batch in self.mesh.cells(extra_degree))
-        return [*terms, *assumed_terms(self.mesh, self.medium, ElementCells.added_stiffness)]
+        assumed = assumed_terms(self.mesh, self.medium, ElementCells.added_stiffness)
+        return [*terms, *assumed, *trace_terms(self.mesh, self.data)]
 
     def mass_terms(self) -> list[AnyTerm]:
         terms = (

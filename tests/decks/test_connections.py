@@ -80,7 +80,8 @@ def test_a_held_reference_node_has_the_reaction_and_prints_it(kind, tmp_path, de
 
 
 def test_a_rigid_edge_of_a_plane_body_turns_under_a_moment(tmp_path):
-    nodes = "*NODE\n9001, 4., 0.5\n9002, 0., 0.\n*NSET, NSET=TURN\n9002\n*RIGID BODY, NSET=RIGHT, REF NODE=9001, ROT NODE=9002\n"
+    nodes = "*NODE\n9001, 4., 0.5\n9002, 0., 0.\n*NSET, NSET=TURN\n9002\n"
+    nodes += "*RIGID BODY, NSET=RIGHT, REF NODE=9001, ROT NODE=9002\n"
     mesh, material = f"{Block('CPS8')}0.25\n", STEEL.replace("0.3", "0.")
     bend = step("STATIC", "*CLOAD\n9002, 3, 7.\n", "*NODE PRINT, NSET=TURN\nU\n")
     run_job(str(job := written(tmp_path, mesh, nodes, material, CLAMP, bend)), "cpu")
@@ -119,7 +120,7 @@ def test_dg_ties_the_facets_in_place_of_the_nodes(tmp_path):
     own, other = (
         solved(tmp_path, *deck, overrides=given).load_cases["step1"] for given in ([], ["discretization.method=sipg"])
     )
-    assert other.ties["joint"].force == pytest.approx([0, 6, 0], abs=1e-6)
+    assert other.ties["joint"].force == pytest.approx([0, -6, 0], abs=1e-6)
     assert other.max_displacement == pytest.approx(own.max_displacement, rel=0.01)
 
 

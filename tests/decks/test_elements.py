@@ -124,3 +124,15 @@ def test_a_support_holds_just_the_nodes_of_its_set(name, seed, tmp_path):
     run_job(str(job := written(tmp_path, block, members, STEEL, step("STATIC", cards))), "cpu")
     moved = read_dat(f"{job}.dat")["displacements", "NALL", 1.0, 0]
     assert [not any(moved[node,]) for node in block.numbers] == chosen.tolist()
+
+
+def test_a_single_row_of_reduced_bricks_solves_or_says_that_its_hourglass_mode_is_driven(tmp_path, device):
+    def run(name, cards):
+        block = Block(name, (10, 1, 1), lambda points: points * [10, 1, 1])
+        held = "*BOUNDARY\nLEFT, 1, 3\n" + cards.format(corner=block.nodes(0, 4).min())
+        return dgfem.run(f"{written(tmp_path, block, STEEL, step('STATIC', held))}.inp", device=device)
+
+    even = run("C3D20R", "*DSLOAD\nSTOP, P, 1e-3\n")
+    assert not even.warnings
+    assert even.load_cases["step1"].max_displacement == pytest.approx(1e-3 * 40**4 * 12 / 8 / E, rel=0.02)
+    assert "hourglass" in run("C3D20R", "*CLOAD\n{corner}, 2, 1e-3\n{corner}, 3, 2e-3\n").warnings[0]

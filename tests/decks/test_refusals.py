@@ -139,7 +139,7 @@ EVERYTHING = [
     ),
     step(
         "STATIC",
-        "*CLOAD, AMPLITUDE=A\n901, 1, -1.\n*DSLOAD\nSTOP, P, 1.\n*DLOAD\nEALL, CENTRIF, 1., 0, 0, 0, 0, 0, 1\n",
+        "*CLOAD, AMPLITUDE=A\n901, 1, -1.\n*DSLOAD\nSTOP, P, 1.\n*DLOAD\nEALL, GRAV, 1., 0, 0, 1\n",
     ),
     step("FREQUENCY\n2", "", "*NODE FILE\nU\n*EL FILE\nS\n", ", PERTURBATION"),
     step("BUCKLE\n1", "*CLOAD\n901, 1, -1.\n*TEMPERATURE\nRIGHT, 21.\n", ""),
