@@ -7,7 +7,15 @@ from functools import cache
 import numpy as np
 
 from dgfem.fe.quadrature import cell_rule
-from dgfem.mesh.cell_types import TETRA, TRIANGLE, WEDGE, Array, CellType, lagrange_basis, lagrange_nodes
+from dgfem.mesh.cell_types import (
+    TETRA,
+    TRIANGLE,
+    WEDGE,
+    Array,
+    CellType,
+    basis_at_nodes,
+    lagrange_basis,
+)
 from dgfem.mesh.listed import Formulation
 from dgfem.mesh.mesh import Mesh
 
@@ -38,8 +46,9 @@ class Element:
         return cell_rule(self.cell_type, 0) if self.has_mean_strain else self.rule
 
     def extrapolation(self, reference: Array) -> Array:
-        """Return the (reference point, point of the rule) weights of the closest function of degree 1."""
-        return lagrange_basis(self.cell_type, 1, reference)[0] @ _fit(self)
+        """Return the (reference point, point of the rule) weights of the closest polynomial that the rule tells."""
+        degree = 2 if len(self.rule[1]) == 3**self.cell_type.dimension else 1
+        return lagrange_basis(self.cell_type, degree, reference)[0] @ _fit(self, degree)
 
     def felt_temperature(self, nodal: Array, degree: int) -> Array:
         """Return the (cell, node, 1) temperatures that strain it, from those at the Lagrange nodes of a degree.
@@ -52,7 +61,7 @@ class Element:
         if self.cell_type is WEDGE:
             return nodal
         at_points = lagrange_basis(self.cell_type, degree, self.rule[0])[0]
-        return self.extrapolation(lagrange_nodes(self.cell_type, degree)) @ at_points @ nodal
+        return basis_at_nodes(self.cell_type, 1, degree)[0] @ _fit(self, 1) @ at_points @ nodal
 
 
 def elements_of(mesh: Mesh, cells: Array | None = None) -> Iterator[tuple[Element, Array]]:
@@ -82,7 +91,7 @@ def _rule(cell_type: CellType, degree: int, is_reduced: bool) -> tuple[Array, Ar
 
 
 @cache
-def _fit(element: Element) -> Array:
+def _fit(element: Element, degree: int) -> Array:
     points, weights = element.rule
     weights = np.ones(len(points)) if element.cell_type is WEDGE else weights  # as in CalculiX
-    return np.linalg.pinv(lagrange_basis(element.cell_type, 1, points)[0] * weights[:, None] ** 0.5) * weights**0.5
+    return np.linalg.pinv(lagrange_basis(element.cell_type, degree, points)[0] * weights[:, None] ** 0.5) * weights**0.5

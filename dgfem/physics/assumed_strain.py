@@ -17,11 +17,12 @@ from dgfem.fe.batches import DeviceMesh
 from dgfem.fe.deck_elements import Element, elements_of
 from dgfem.fe.rules import element_rule
 from dgfem.fe.space import Space
-from dgfem.fe.terms import BlockTerm
+from dgfem.fe.terms import VALUES_PER_BLOCK, BlockTerm
 from dgfem.mesh.cell_types import Array, lagrange_basis
-from dgfem.mesh.mapping import determinant, differentiate, interpolate, inverse
+from dgfem.mesh.mapping import batches, determinant, differentiate, interpolate, inverse
 from dgfem.physics.materials import Materials, Medium
 from dgfem.physics.tensors import VOIGT, ZZ
+from hybridsolve.facade.threads import each_in_threads
 
 HOURGLASS = 5e-4
 """The stiffness of an hourglass mode, over Young's modulus, the volume and the squared gradients; as in CalculiX."""
@@ -38,32 +39,35 @@ class ElementCells:
 
     def strain(self, nodal: Array) -> Array:
         """Return the (cell, point, 6) engineering strain of (cell, node, component) displacements."""
-        values, gradients = self._basis
-        nodal = nodal[:, : values.shape[1]]
-        local = differentiate(gradients, nodal) @ inverse(self._jacobians)
-        strain = np.zeros((*local.shape[:2], 6))
-        for a, k in np.ndindex(local.shape[2:]):
-            strain[..., VOIGT[a, k]] += local[..., a, k]
-        if self.space.revolved:
-            strain[..., ZZ] = interpolate(values, nodal)[..., 0] / self.points[..., 0]
-        return strain + self.added_strain(nodal) if self.element.assumes_strain else strain
+        plain = self._plain_strain(nodal)
+        return plain + self._added(plain[..., None])[..., 0] if self.element.assumes_strain else plain
 
     def added_strain(self, nodal: Array) -> Array:
         """Return what the assumed strain has beyond that of the nodes' displacements."""
-        corners = nodal[:, : len(self.element.cell_type.corners)]
-        return (self._added @ (corners - corners[:, :1] * self._rigid_axes).reshape(len(nodal), 1, -1, 1))[..., 0]
+        return self._added(self._plain_strain(nodal)[..., None])[..., 0]
+
+    def added_energy(self, nodal: Array) -> float:
+        """Return the same for twice the energy."""
+        added, energy = self.added_strain(nodal)[..., None], 0.0
+        if self.element.has_mean_strain:
+            corners = nodal[:, : len(self.element.cell_type.corners)]
+            energy = ((self._hourglass_modes @ (corners - corners[:, :1])) ** 2).sum()
+        return float(energy - self._work(added, added).sum())
 
     def added_stiffness(self) -> Array:
         """Return the (cell, unknown, unknown) change from the fully integrated matrix."""
-        relieved = -self._work(self._added, self._added)
-        return relieved + self._hourglass_stiffness() if self.element.has_mean_strain else relieved
+        if not self.element.has_mean_strain:
+            couplings = self._work(self._mode_strains, self._compatible)
+            return -couplings.mT @ np.linalg.solve(self._mode_stiffness, couplings)
+        added, modes = self._added(self._compatible), self._hourglass_modes
+        return np.kron(modes.mT @ modes, np.eye(self.space.components)) - self._work(added, added)
 
     def added_mass(self) -> Array:
         """Return the same for the mass that moves with the incompatible modes."""
         dimension, bubbles = self.space.components, self._bubbles[0]
         plain, modes = (np.kron(own[:, None], np.eye(dimension)) for own in (self._basis[0], bubbles))
         masses = self.weights * self.materials.density[self.materials.index[self.cells], None]
-        moving = plain + modes @ self._amplitudes[:, None]
+        moving = plain + modes @ self._amplitudes(self._compatible)[:, None]
         both = [
             (own * masses[..., None, None] ** 0.5).reshape(len(masses), -1, own.shape[-1]) for own in (moving, plain)
         ]
@@ -77,10 +81,16 @@ class ElementCells:
     def weights(self) -> Array:
         return self.space.swept(self.element.rule[1] * determinant(self._jacobians), self.points)
 
-    @property
-    def _rigid_axes(self) -> Array:
-        """Those along which a shift strains nothing. Taking it off first keeps the strain's digits."""
-        return np.array([0.0, 1.0]) if self.space.revolved else np.ones(self.space.components)
+    def _plain_strain(self, nodal: Array) -> Array:
+        values, gradients = self._basis
+        nodal = nodal[:, : values.shape[1]]
+        local = differentiate(gradients, nodal) @ inverse(self._jacobians)
+        strain = np.zeros((*local.shape[:2], 6))
+        for a, k in np.ndindex(local.shape[2:]):
+            strain[..., VOIGT[a, k]] += local[..., a, k]
+        if self.space.revolved:
+            strain[..., ZZ] = interpolate(values, nodal)[..., 0] / self.points[..., 0]
+        return strain
 
     @cached_property
     def _basis(self) -> tuple[Array, Array]:
@@ -106,12 +116,11 @@ class ElementCells:
     def _compatible(self) -> Array:
         return self._strains(self._basis[0], self._gradients)
 
-    @cached_property
-    def _added(self) -> Array:
-        """(cell, point, 6, unknown)."""
+    def _added(self, strains: Array) -> Array:
+        """Return what is added to (cell, point, 6, column) strains."""
         if self.element.has_mean_strain:
-            return self._mean(self._compatible) - self._compatible
-        return self._mode_strains @ self._amplitudes[:, None]
+            return self._mean(strains) - strains
+        return self._mode_strains @ self._amplitudes(strains)[:, None]
 
     @property
     def _bubbles(self) -> tuple[Array, Array]:
@@ -131,10 +140,12 @@ class ElementCells:
         return strains - self._mean(strains)
 
     @cached_property
-    def _amplitudes(self) -> Array:
-        """(cell, mode, unknown): those of the least energy."""
-        modes = self._mode_strains
-        return -np.linalg.solve(self._work(modes, modes), self._work(modes, self._compatible))
+    def _mode_stiffness(self) -> Array:
+        return self._work(self._mode_strains, self._mode_strains)
+
+    def _amplitudes(self, strains: Array) -> Array:
+        """Return the (cell, mode, column) ones of the least energy."""
+        return -np.linalg.solve(self._mode_stiffness, self._work(self._mode_strains, strains))
 
     def _strains(self, values: Array, gradients: Array) -> Array:
         """Return the (cell, point, 6, unknown) strains of functions with (point, node) values, along each axis."""
@@ -155,7 +166,9 @@ class ElementCells:
         stresses = (stiffness * self.weights[..., None, None]) @ right
         return left.reshape(len(left), -1, left.shape[3]).mT @ stresses.reshape(len(left), -1, right.shape[3])
 
-    def _hourglass_stiffness(self) -> Array:
+    @property
+    def _hourglass_modes(self) -> Array:
+        """(cell, mode, corner), times the roots of their stiffness. No linear field has a part in them."""
         dimension, signs = self.space.components, 2 * np.array(self.element.cell_type.corners) - 1
         products = (own for count in range(2, dimension + 1) for own in itertools.combinations(signs.T, count))
         modes, gradients = np.array([np.prod(own, axis=0) for own in products]), self._mean(self._gradients)[:, 0]
@@ -164,7 +177,7 @@ class ElementCells:
         young = 1 / np.linalg.pinv(self.materials.stiffness, hermitian=True)[:, range(dimension), range(dimension)]
         sizes = young.mean(axis=1)[self.materials.index[self.cells]] * self.weights.sum(axis=1)
         sizes *= HOURGLASS * (gradients**2).sum(axis=(1, 2)) * 8 / len(signs)  # a quadrilateral is a slice of a brick
-        return np.kron(sizes[:, None, None] * (shapes.mT @ shapes), np.eye(dimension))
+        return sizes[:, None, None] ** 0.5 * shapes
 
 
 def assumed_terms(
@@ -181,3 +194,12 @@ def assumed_terms(
                 return blocks(ElementCells(space, materials, element, own))
 
             yield BlockTerm(of_cells, mesh.in_cells(element_rule(element), cells), {})
+
+
+def added_energy(space: Space, materials: Materials, nodal: Array) -> float:
+    """Return what the assumed strains of (cell, node, component) displacements add to their strain energy."""
+    kinds = (pair for pair in elements_of(space.mesh) if pair[0].assumes_strain) if space.as_listed else ()
+    pieces = [(element, own) for element, cells in kinds for own in batches(cells, VALUES_PER_BLOCK)]
+    return (
+        sum(each_in_threads(lambda own: ElementCells(space, materials, *own).added_energy(nodal[own[1]]), pieces)) / 2
+    )

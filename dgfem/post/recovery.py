@@ -12,9 +12,8 @@ from dgfem.fe.rules import cell_rules
 from dgfem.fe.running import Data
 from dgfem.fe.symbols import exceeds
 from dgfem.fe.terms import over_batches
-from dgfem.fe.transfer import cell_vector
 from dgfem.mesh.cell_types import Array
-from dgfem.physics.assumed_strain import ElementCells, assumed_terms
+from dgfem.physics.assumed_strain import added_energy
 from dgfem.physics.elasticity import strain
 from dgfem.physics.tensors import NORMAL, TENSOR_SHEAR, ZZ
 from dgfem.physics.thermal import thermal_strain
@@ -22,7 +21,6 @@ from dgfem.post.displacement import Displacement
 from dgfem.post.integrals import ERROR_EXTRA_DEGREE
 from dgfem.post.nodes import CellNodes, Rules, in_space
 from dgfem.system.offset import rigid_motion
-from hybridsolve.facade.backend import download
 
 
 def _displacement(at: Point) -> Array:
@@ -80,11 +78,8 @@ class Recovery:
     def strain_energy(self) -> float:
         """Return half the integral of stress : (strain - thermal strain), per unit thickness."""
         rules = cell_rules(self._nodes.space, ERROR_EXTRA_DEGREE * bool(self._field.heating))
-        energy, field = float(over_batches(_energy, self._parts(rules), np.add)), self._field
-        for term in assumed_terms(self._nodes.mesh, field.materials, ElementCells.added_stiffness):
-            forces = cell_vector(self._nodes.backend, field.space, [term.given(u=Nodal(field.space, field.nodal))])
-            energy += float(download(forces) @ field.nodal[field.space.cell_nodes >= 0].ravel()) / 2
-        return energy
+        added = added_energy(self._field.space, self._field.materials, self._field.nodal)
+        return float(over_batches(_energy, self._parts(rules), np.add)) + added
 
     def _parts(self, rules: Rules) -> Iterable[tuple[Batch, Data]]:
         if heating := self._field.heating:

@@ -206,7 +206,7 @@ def test_a_distributing_coupling_loads_the_body_alike(compared):
     agree(compared(block, REFERENCE, STEEL, model, half, CLAMP, loads), "displacements", within=1e-3)
 
 
-@pytest.mark.parametrize("name", ["C3D10", "C3D20R", "C3D8", "C3D15", "CPE8R"])
+@pytest.mark.parametrize("name", ["C3D10", "C3D20", "C3D20R", "C3D8", "C3D15", "CPE8", "CPE8R"])
 def test_the_frd_file_has_the_same_mesh_headers_and_values(name, tmp_path):
     files = "*NODE FILE, OUTPUT=2D\nU, RF, NT\n*EL FILE\nS, E, NOE\n"
     heat = step(

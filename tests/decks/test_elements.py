@@ -11,6 +11,7 @@ from dgfem.pipeline.stand_in import run_job
 
 SOLIDS = ["C3D4", "C3D10", "C3D6", "C3D15", "C3D8", "C3D8R", "C3D8I", "C3D20", "C3D20R"]
 SHAPES = ["3", "6", "4", "4R", "4I", "8", "8R"]
+CLAMP = "*BOUNDARY\nLEFT, 1, 3\n"
 E, NU = 210000.0, 0.3
 
 
@@ -72,9 +73,7 @@ def test_a_slender_cantilever_bends_vibrates_and_buckles_as_a_beam(name, tmp_pat
     depth, count = SIZE[2] if block.dimension == 3 else 1.0, len(block.nodes(0, 4))
     pushes = [f"*CLOAD\nRIGHT, {axis}, {-1 / count}\n" for axis in (2, 1)]
     steps = step("STATIC", pushes[0]), step("FREQUENCY\n1"), step("BUCKLE\n1", pushes[1])
-    result = dgfem.run(
-        f"{written(tmp_path, block, STEEL, '*BOUNDARY', chr(10), 'LEFT, 1, 3', chr(10), *steps)}.inp", device=device
-    )
+    result = dgfem.run(f"{written(tmp_path, block, STEEL, CLAMP, *steps)}.inp", device=device)
     rigidity = E * depth / 12
     assert result.load_cases["step1"].max_displacement == pytest.approx(40**3 / 3 / rigidity, rel=0.02)
     assert result.frequencies[0] == pytest.approx(

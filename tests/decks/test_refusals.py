@@ -115,9 +115,8 @@ def test_a_setting_that_the_deck_does_not_allow_is_refused(setting, cards, messa
 
 def test_output_that_is_not_served_gets_a_warning(tmp_path):
     prints = "*EL FILE\nS, PEEQ\n*SECTION PRINT, SURFACE=STOP, NAME=A\nSOF\n*NODE PRINT, NSET=NOWHERE\nU\n"
-    result = dgfem.run(
-        f"{written(tmp_path, BLOCK, STEEL, CLAMP, step('STATIC', '*CLOAD' + chr(10) + 'RIGHT, 2, 1.' + chr(10), prints))}.inp"
-    )
+    pull = step("STATIC", "*CLOAD\nRIGHT, 2, 1.\n", prints)
+    result = dgfem.run(f"{written(tmp_path, BLOCK, STEEL, CLAMP, pull)}.inp")
     assert [any(word in warning for warning in result.warnings) for word in ("PEEQ", "SECTION PRINT", "NOWHERE")] == [
         True
     ] * 3
