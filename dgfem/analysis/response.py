@@ -25,6 +25,7 @@ from dgfem.post.peaks import Peaks
 from dgfem.post.probes import Location, Probe, read_probe
 from dgfem.post.recovery import Recovery
 from dgfem.post.ties import TieResult, by_name
+from dgfem.system.linked_motions import gap_warnings
 from dgfem.system.problem import Problem
 from dgfem.system.system import System
 from hybridsolve.facade.settings import Device
@@ -152,6 +153,7 @@ def static_warnings(problem: Problem, solutions: Mapping[str, Equilibrium]) -> l
     if problem.eliminated and (points := problem.eliminated.conflicts()).size:
         warnings.append(f"supports that meet at {point_text(points[0])} differ there, so their mean is held")
     warnings += tension_warnings(problem, solutions)
+    warnings += gap_warnings(problem.links, problem.springs()) if problem.links else []
     for name, solution in solutions.items():
         warnings += hourglass_warnings(problem, name, solution.x, solution.balance)
     if problem.model.problem != "buckling":  # the size of buckling's reference load is free

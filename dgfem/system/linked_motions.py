@@ -16,12 +16,13 @@ FREE = 1e-12
 MOST_MOTIONS = 4_000
 
 
-def free_places(links: Links, springs: Sequence[DirichletSides]) -> list[str]:
+def free_places(links: Links, springs: Sequence[DirichletSides], shifts: Array = 0.0) -> list[str]:
     """Return for each free motion what it moves most. `springs` are the sides that a foundation or a fluid holds."""
     space, mesh, components = links.space, links.space.mesh, links.space.components
     nodes = space.deck_nodes
     listed = mesh.deck
-    rigid = nodal_motions(space) / np.abs(nodal_motions(space)[: nodes.inner_count * components]).max(axis=0)
+    rigid = nodal_motions(space, shifts)
+    rigid /= np.abs(rigid[: nodes.inner_count * components]).max(axis=0)
     rigid, parts = rigid.reshape(space.node_count, components, -1), int(mesh.part.max()) + 1
     inner, owners = np.arange(nodes.inner_count), mesh.part[nodes.holders[: nodes.inner_count]]
 
@@ -60,6 +61,16 @@ def free_places(links: Links, springs: Sequence[DirichletSides]) -> list[str]:
 
 def _by_unit_rows(matrix: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
     return matrix / abs(matrix).sum(axis=1).reshape(-1, 1).clip(min=np.finfo(float).tiny)
+
+
+def gap_warnings(links: Links, springs: Sequence[DirichletSides]) -> list[str]:
+    """A tie across a gap resists a rotation a little, which may be all that holds a model."""
+    is_apart = np.abs(links.gaps).max() > FREE * np.ptp(links.space.bounds)
+    return [
+        f"only the gap of a tie stops a rigid motion, as at {place}, so the displacements have an arbitrary share of "
+        "that motion; add a support that stops it"
+        for place in (free_places(links, springs, links.gaps)[:1] if is_apart else ())
+    ]
 
 
 def check_linked(links: Links, springs: Sequence[DirichletSides]) -> None:

@@ -49,7 +49,8 @@ class Links:
         """Each node has axes that are either supported or free."""
         self._is_supported = np.zeros((space.node_count, space.components), bool)
         self._is_supported[nodes] = kept < 0.5
-        tied = (self._frames.T @ (selection.T @ given.tied @ selection)).tocsr()[~self._is_supported.ravel()]
+        self._tied = selection.T @ given.tied @ selection
+        tied = (self._frames.T @ self._tied).tocsr()[~self._is_supported.ravel()]
         equations = scipy.sparse.vstack([given.equations @ selection, tied], "csr")
         self.equations = equations[np.diff(equations.indptr) > 0]
         self.springs, self.masses = (selection.T @ own @ selection / thickness for own in (given.springs, given.masses))
@@ -87,6 +88,12 @@ class Links:
         """The unknowns outside the cells that no equation and no spring has."""
         beyond = np.arange(self.space.deck_nodes.inner_count * self.space.components, self.springs.shape[0])
         return np.setdiff1d(beyond, np.r_[self.equations.indices, self.springs.nonzero()[0]])
+
+    @property
+    def gaps(self) -> Array:
+        """(node, axis): from each tied node to the point that it follows."""
+        points = self.space.node_points() - self.space.bounds[0]
+        return -(self._tied @ points.ravel()).reshape(points.shape)
 
     @cached_property
     def is_grounded(self) -> bool:

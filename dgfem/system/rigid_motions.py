@@ -16,13 +16,16 @@ def rigid_motions(backend: Backend, points: Array) -> Array:
     return motions.reshape(count * dimension, -1)
 
 
-def nodal_motions(space: Space) -> Array:
-    """Return the (unknown, motion) motions without strain on the host, for a space whose nodes may hold rotations."""
+def nodal_motions(space: Space, shifts: Array = 0.0) -> Array:
+    """Return the (unknown, motion) motions without strain on the host, for a space whose nodes may hold rotations.
+
+    They are those of the nodes' places plus `shifts`.
+    """
     nodes = space.deck_nodes
     dimension = space.components
     if space.scalar or space.revolved:
         return np.outer(~nodes.turns, np.eye(dimension)[-1]).reshape(-1, 1)
-    motions = rigid_motions(CpuBackend(), space.node_points()).reshape(space.node_count, dimension, -1)
+    motions = rigid_motions(CpuBackend(), space.node_points() + shifts).reshape(space.node_count, dimension, -1)
     slopes = rigid_motions(CpuBackend(), np.eye(dimension + 1)[:, 1:].copy()).reshape(dimension + 1, dimension, -1)
     slopes = slopes[1:] - slopes[0]
     motions[nodes.turns] = slopes[[1, 2, 0], [2, 0, 1]] if dimension == 3 else [slopes[0, 1], 0 * slopes[0, 1]]

@@ -146,3 +146,17 @@ def test_periodic_faces_keep_a_shear_uniform(tmp_path):
     held += rows((node, 1, 1, 1e-3) for node in block.nodes(1, 1))
     found = solved(tmp_path, block, sets, STEEL, step("STATIC", f"*BOUNDARY\n{held}")).load_cases["step1"]
     assert_allclose(found.fields.stress[:, 3], 210000 / 2.6 * 1e-3, rtol=1e-9)
+
+
+def test_a_tie_bridges_a_gap_and_says_if_only_that_holds_the_model(tmp_path):
+    blocks = Block("C3D10"), Block("C3D10", shift=4.05, tag="2", first=10_001)
+    tie, press = (
+        "*TIE, NAME=joint, POSITION TOLERANCE=0.1, ADJUST={}\nSLEFT2, SRIGHT\n",
+        step("STATIC", "*DSLOAD\nSRIGHT2, P, 1.\n"),
+    )
+    for adjust, length, overrides in (("YES", 8.05, []), ("NO", 8, []), ("NO", 8, ["discretization.method=sipg"])):
+        deck = *blocks, STEEL.replace("0.3", "0."), tie.format(adjust), CLAMP, press
+        result = solved(tmp_path, *deck, overrides=overrides)
+        assert (result.load_cases["step1"].max_displacement, result.warnings) == (pytest.approx(length / 210000), [])
+    hinge = "*BOUNDARY\n" + rows((node, 1, 3) for node in np.intersect1d(blocks[0].nodes(0, 0), blocks[0].nodes(1, 0)))
+    assert "only the gap of a tie" in solved(tmp_path, *blocks, STEEL, tie.format("NO"), hinge, press).warnings[0]

@@ -42,7 +42,8 @@ class Ties:
         rows = deck.named(scope, "NSET", entry.line, entry.fields[0]) if first is None else face_nodes(deck, first)
         given = number(card.line, card.options.get("POSITIONTOLERANCE", ""), 0.0)
         corners = points[deck.corners(second)]
-        reach = given if given >= 1e-10 else REACH * np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1).mean()
+        size = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1).mean()
+        reach = given if given >= 1e-10 else REACH * size
         own = rows[deck.is_in_solid[rows] & ~np.isin(rows, face_nodes(deck, second))]
         masters, weights, distances = _closest(deck, second, points[own], reach)
         if not (is_near := distances <= reach).any():
@@ -55,7 +56,8 @@ class Ties:
         for earlier, *_ in self.terms:  # a node follows the first tie that reaches it
             is_near &= ~np.isin(own, earlier)
         own, masters, weights = own[is_near], masters[is_near], weights[is_near]
-        if value_of(card, "ADJUST") == "YES":
+        gap = 0.0 if value_of(card, "ADJUST") == "YES" else float(distances[is_near].max(initial=0))
+        if not gap:
             points[own] += (weights[:, None] @ (points[masters] - points[own, None]))[:, 0]
         self.terms.append((own, masters, weights))
 
@@ -67,7 +69,7 @@ class Ties:
             listing.surfaces.append(Group(names[0], deck.corners(first)))
         key = "mesh", "as_deck"
         between = Selection(key=key, boundary=names[:1]), Selection(key=key, boundary=names[1:])
-        self.between_facets.append(Tie(key, between, name))
+        self.between_facets.append(Tie(key, between, name, gap=max(reach, 1.25 * gap) if gap > 1e-4 * size else None))
 
 
 def _closest(deck: Deck, faces: Array, targets: Array, reach: float) -> tuple[Array, Array, Array]:
