@@ -1,6 +1,7 @@
 """The motions without strain that supports and a deck's connections leave to the parts and to the nodes beside them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import scipy
@@ -26,7 +27,7 @@ def free_places(links: Links, springs: Sequence[DirichletSides], shifts: Array =
     rigid, parts = rigid.reshape(space.node_count, components, -1), int(mesh.part.max()) + 1
     inner, owners = np.arange(nodes.inner_count), mesh.part[nodes.holders[: nodes.inner_count]]
 
-    def of_parts(own: Array, part: Array) -> scipy.sparse.csr_array:
+    def of_parts(own: Array, part: Array) -> Any:
         blocks = rigid[own], part, np.arange(len(own) + 1)
         return scipy.sparse.bsr_array(blocks, (len(own) * components, parts * rigid.shape[2])).tocsr()
 
@@ -59,7 +60,7 @@ def free_places(links: Links, springs: Sequence[DirichletSides], shifts: Array =
     return [f"node {listed.numbers[nodes.rows[node]]}" for node in moved]
 
 
-def _by_unit_rows(matrix: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+def _by_unit_rows(matrix: Any) -> Any:
     return matrix / abs(matrix).sum(axis=1).reshape(-1, 1).clip(min=np.finfo(float).tiny)
 
 

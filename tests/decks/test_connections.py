@@ -158,5 +158,19 @@ def test_a_tie_bridges_a_gap_and_says_if_only_that_holds_the_model(tmp_path):
         deck = *blocks, STEEL.replace("0.3", "0."), tie.format(adjust), CLAMP, press
         result = solved(tmp_path, *deck, overrides=overrides)
         assert (result.load_cases["step1"].max_displacement, result.warnings) == (pytest.approx(length / 210000), [])
+    blocks = (
+        blocks[0],
+        Block("C3D10", warp=lambda own: own + 0.05 * own[:, 1:2] * [1, 0, 0], shift=4.0, tag="2", first=10_001),
+    )
     hinge = "*BOUNDARY\n" + rows((node, 1, 3) for node in np.intersect1d(blocks[0].nodes(0, 0), blocks[0].nodes(1, 0)))
     assert "only the gap of a tie" in solved(tmp_path, *blocks, STEEL, tie.format("NO"), hinge, press).warnings[0]
+
+
+def test_an_equation_between_temperatures_has_a_flow_of_its_own(tmp_path):
+    block = Block("C3D8")
+    halved = rows(own for node in block.nodes(0, 4) for own in ([2], [node, 11, 2.0, block.nodes(0, 0)[0], 11, -1.0]))
+    heat = step("HEAT TRANSFER, STEADY STATE", "*BOUNDARY\nLEFT, 11, 11, 100.\n", "")
+    found = solved(tmp_path, block, STEEL, f"*EQUATION\n{halved}", heat).heat
+    assert (found.min_temperature, found.max_temperature) == pytest.approx((50, 100))
+    assert sum(found.flows.values()) == pytest.approx(0, abs=1e-9)
+    assert list(found.flows) == ["LEFT", "connections"]

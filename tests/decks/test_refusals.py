@@ -14,6 +14,7 @@ from models import CASES
 BLOCK, CLAMP = Block("C3D8", (2, 1, 1)), "*BOUNDARY\nLEFT, 1, 3\n"
 PULL = step("STATIC", "*CLOAD\nRIGHT, 2, 1.\n")
 CORNER = BLOCK.nodes(0, 4)[0]
+TWICE = f"*NSET, NSET=RIGHT\n{CORNER}\n"
 POINT = "*NODE, NSET=P\n9001, 6., 0., 0.\n"
 
 
@@ -111,6 +112,12 @@ def test_a_mistake_names_the_deck_and_the_cause(message, tmp_path):
 def test_a_setting_that_the_deck_does_not_allow_is_refused(setting, cards, message, tmp_path):
     with pytest.raises(InputError, match=message):
         execute(f"{written(tmp_path, BLOCK, STEEL, cards, CLAMP, PULL)}.inp", None, "cpu", [setting])
+
+
+def test_a_set_that_repeats_a_node_loads_it_once_and_says_so(tmp_path):
+    result = dgfem.run(f"{written(tmp_path, BLOCK, STEEL, TWICE, CLAMP, PULL)}.inp")
+    assert result.load_cases["step1"].applied.force == [0, 4, 0]
+    assert "lists some nodes twice" in result.warnings[0]
 
 
 def test_output_that_is_not_served_gets_a_warning(tmp_path):

@@ -104,7 +104,7 @@ def test_sets_grow_nest_and_span_gaps(describe):
     report = describe("m.inp", BRICK + sets)
     assert counts(report["boundaries"]) == {"Low": 1, "again": 1, "all": 6, "nodes": 1}
     assert (counts(report["point_groups"]), list(report["unusable_groups"])) == ({"odd": 2}, ["punch"])
-    assert report["warnings"] == ["only the deck's cells and sets are read, not its *TIE"]
+    assert report["warnings"] == ["only the deck's cells and sets are read, not its *TIE; see 'mesh.as_deck'"]
 
 
 def test_second_order_node_sets_go_by_their_middle_nodes(tmp_path):

@@ -46,7 +46,7 @@ def test_other_formats_are_named_with_a_command_that_converts_them(tmp_path, nam
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("job.inp", b"*NODE\n1,0,0\n", "job.inp is an Abaqus or CalculiX deck, not a case; .*'mesh: job.inp'"),
+        ("job.inp", b"*NODE\n1,0,0\n", "job.inp: this deck has no .STEP, and so is only a mesh; .*'mesh: job.inp'"),
         ("big.bdf", b"GRID,1,,0.,0.,0.\n" * 60_000, "is a Nastran deck, not a case"),
         ("m.msh", b"$MeshFormat\n4.1 1 8\n\xff\0", "is a Gmsh mesh, not a case"),
         ("a.mtx", b"%%MatrixMarket matrix array real general\n1 1\n1\n", "not a case; give it to 'dgfem solve'"),

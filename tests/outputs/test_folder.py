@@ -210,7 +210,7 @@ def test_in_a_named_folder_the_newest_command_replaces_a_result_on_matrices(inpu
 )
 def test_a_users_file_is_named_before_the_solve_and_stays(inputs, monkeypatch, name, files):
     for work in (
-        "dgfem.pipeline.cases.prepare",
+        "dgfem.pipeline.running.prepare",
         "dgfem.pipeline.matrices.read_matrix",
         "dgfem.study.running.Workbench",
     ):

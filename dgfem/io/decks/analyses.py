@@ -34,11 +34,6 @@ class DeckAnalyses:
         self.path = path
         with self._naming_the_deck():
             self.deck = deck = Deck(path)
-            if not any(deck.each("STEP")):
-                raise InputError(
-                    f"this deck has no *STEP, and so is only a mesh; write a case file with 'mesh: {path.name}' and "
-                    "its materials, supports and loads, or if the file was cut off, copy it again"
-                )
             self.mesh, loading = DeckMesh(deck), Loading(deck)
             self.sections, self.thickness = read_sections(deck)
             self.steps, self._groups = read_steps(deck, loading), Groups(deck)

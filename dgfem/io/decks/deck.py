@@ -71,6 +71,11 @@ class Deck:
 
     def __init__(self, path: Path, only_mesh: bool = False) -> None:
         self.path, self.cards = path, read_cards(path)
+        if not only_mesh and not any(card.keyword == "STEP" for card in self.cards):
+            raise InputError(
+                f"this deck has no *STEP, and so is only a mesh; write a case file with 'mesh: {path.name}' and its "
+                "materials, supports and loads, or if the file was cut off, copy it again"
+            )
         self.listing = listing = Listing(np.empty((0, 3)), warnings=survey(self.cards, only_mesh))
         self.scopes, self.sources = add_instances(self.cards, listing, connectors=True)
         self.types = [card.required("TYPE").upper() for card in self.sources]
@@ -133,6 +138,10 @@ class Deck:
             if len(rows) == len(source.sets[kind, key].members)
             else rows[np.sort(np.unique(rows, return_index=True)[1])]
         )
+
+    def repeats_members(self, kind: str, word: str) -> bool:
+        source, key = self.sets.resolved(self.assembly, kind, word)
+        return (own := source.sets.get((kind, key))) is not None and sum(map(len, own.pieces)) > len(own.members)
 
     def node(self, scope: Scope, card: Card, option: str) -> int:
         if len(rows := self.named(scope, "NSET", card.line, card.required(option))) != 1:

@@ -51,6 +51,7 @@ class DeckMesh:
             groups=[replace(own, members=places[own.members[deck.is_solid[own.members]]]) for own in given.groups],
             node_sets=[*given.node_sets],
             surfaces=[*given.surfaces],
+            warnings=list(dict.fromkeys(given.warnings)),
             listed=self.listed,
         )
         taken = {group.name for group in chain(given.groups, given.node_sets, given.surfaces)}

@@ -79,6 +79,12 @@ class Loading:
         if card.keyword == "TEMPERATURE":
             add("temperatures", rows, places, [entry.real(1) for entry in entries])
             return
+        for entry in entries if card.keyword != "BOUNDARY" else ():
+            if not entry.fields[0].isdigit() and self._deck.repeats_members("NSET", entry.fields[0]):
+                message = (
+                    f"'{entry.fields[0]}' lists some nodes twice; each is loaded once, where CalculiX loads it twice"
+                )
+                self._deck.listing.warnings.append(entry.line.placed(message))
         ranges = [_directions(entry, card.keyword == "BOUNDARY") for entry in entries]
         values = [entry.real(3 if card.keyword == "BOUNDARY" else 2) for entry in entries]
         for direction in sorted(set().union(*ranges)):
