@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -22,6 +23,7 @@ EXAMPLES = [
 def test_examples_run(language, code, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     (tmp_path / "example").write_text(code, "utf-8")
+    shutil.copy(ROOT / "cases" / "sensor_arm.inp", tmp_path)
     if language == "yaml":
         assert not dgfem.run(tmp_path / "example").warnings
     else:

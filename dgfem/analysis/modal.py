@@ -9,6 +9,7 @@ from dgfem.analysis.progress import Stages
 from dgfem.analysis.refinement import REFINED_AFTER_ITERATING, can_refine, refuse_without_digits
 from dgfem.analysis.result import SolverReport, eigen_warnings, rounding_errors
 from dgfem.errors import InputError, UnstablePenalty
+from dgfem.fe.deck_elements import elements_of
 from dgfem.fe.transfer import cell_matrix
 from dgfem.post.modes import ModeShapes
 from dgfem.system.accurate import AccuratePencil
@@ -35,6 +36,19 @@ def check_count(body: Body) -> None:
     if (count := body.model.eigen.count) > body.unknowns:
         message = f"{count:,} eigenpairs were asked for, but the model has only {body.unknowns:,} unknowns"
         raise InputError(f"{message}; ask for fewer, or refine the mesh", ("eigen", "count"))
+    if body.model.problem == "vibration" and count > (most := _mode_count(body)):
+        message = f"{count:,} modes were asked for, but the masses at the integration points have only {most:,}"
+        raise InputError(f"{message}; ask for fewer, or refine the mesh", ("eigen", "count"))
+
+
+def _mode_count(body: Body) -> int:
+    """Return the most finite eigenvalues. A deck's elements may have fewer points with a mass than nodes."""
+    if not (space := body.space).as_listed:
+        return body.unknowns
+    points = sum(len(element.stress_rule[1]) * len(cells) for element, cells in elements_of(space.mesh))
+    return min(
+        body.unknowns, space.components * (points + len(body.masses)) + (body.links.masses.nnz if body.links else 0)
+    )
 
 
 def solve_modes(body: Body, backend: Backend, stages: Stages) -> tuple[StiffnessAndMass, Eigenpairs]:
@@ -47,7 +61,7 @@ def modes_of(system: StiffnessAndMass, settings: Settings, stages: Stages) -> Ei
     """The vectors have unit mass per unit thickness."""
     body = system.problem
     with stages.timing("assemble"):
-        pencil = Pencil(system.matrix, system.mass, body.unknowns, _free_motions(body))
+        pencil = Pencil(system.matrix, system.mass, _mode_count(body), _free_motions(body))
         system.backend.synchronize()
     with explaining_failures(body), stages.timing("setup"):
         pairs = lowest_pairs(system, pencil, settings, stages)

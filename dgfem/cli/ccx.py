@@ -25,7 +25,7 @@ def stand_in(arguments: list[str]) -> None:
 
 def _run(arguments: list[str]) -> int:
 
-    match arguments:
+    match [argument.strip() for argument in arguments[:1]] + arguments[1:]:  # FreeCAD passes "-i "
         case ["-v"]:
             print(f"\nThis is Version {LAYOUT}\nof CalculiX's files, written by dgfem {__version__}\n")
         case ["-i", job] | [job] if not job.startswith("-"):

@@ -51,6 +51,8 @@ def run_job(job: str, device: Device, listener: Listener | None = None) -> list[
 
 def _run(job: str, device: Device, stages: Stages) -> list[str]:
     analyses = DeckAnalyses(Path(f"{job}.inp"))
+    if max(analyses.deck.node_numbers.max(), analyses.deck.element_numbers.max()) >= 10**10:
+        raise InputError(f"{analyses.path}: CalculiX's files hold numbers of up to ten digits; renumber the deck")
     cases, warnings = [load(Case, own.source, ["output.fields=false"]) for own in analyses.analyses], []
     files = _Files(analyses)
     try:

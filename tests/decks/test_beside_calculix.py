@@ -258,3 +258,22 @@ def test_many_distinct_pressures(compared):
     loads = rows((element, f"P{face}", 1 + element / 1e3) for element, face in block.faces(1, 1))
     assert len(block.faces(1, 1)) > MOST_VALUES_ON_FACES
     agree(compared(block, STEEL, CLAMP, step("STATIC", f"*DLOAD\n{loads}")), "displacements", "forces")
+
+
+@pytest.mark.parametrize("name", ["CPE8", "CAX8"])
+def test_plane_and_revolved_bodies_scale_their_loads_forces_and_modes_alike(name, tmp_path):
+    prints = "*NODE PRINT, NSET=LEFT, TOTALS=ONLY\nRF\n*NODE PRINT, NSET=RIGHT\nU\n"
+    prints += "*EL PRINT, ELSET=EALL, TOTALS=ONLY\nEVOL\n"
+    steps = step("STATIC", PULL, prints), step("FREQUENCY\n1", prints="*NODE FILE, OUTPUT=2D\nU\n")
+    run_job(str(job := written(tmp_path, Block(name, shift=1.0), "0.3\n", STEEL, CLAMP, *steps)), "cpu")
+    theirs = ccx(job)
+    agree(
+        misfits(read_dat(f"{job}.dat"), read_dat(f"{theirs}.dat")),
+        "displacements",
+        "frequencies",
+        "total volume",
+        within=5e-4,
+    )
+    forces = [read_dat(f"{own}.dat")["total force", "LEFT", 1.0, 0][()][1] for own in (job, theirs)]
+    sizes = [np.abs([*read_frd(f"{own}.frd").last("DISP").values()]).max() for own in (job, theirs)]
+    assert (forces[0], sizes[0]) == pytest.approx((forces[1], sizes[1]), rel=5e-4)

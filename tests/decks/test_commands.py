@@ -207,7 +207,7 @@ def test_an_abaqus_assembly_turns_its_fibres_and_numbers_its_instances_in_turn(t
 
 def test_the_stand_in_takes_the_arguments_of_ccx_and_ends_as_it_does(tmp_path):
     written(tmp_path, Block("C3D8"), STEEL, CLAMP, PRESS, name="my job")
-    done = stand_in(tmp_path, "-i", "my job", OMP_NUM_THREADS="1")
+    done = stand_in(tmp_path, "-i ", "my job", OMP_NUM_THREADS="1")
     assert (done.returncode, done.stderr, "Job finished" in done.stdout) == (0, "", True)
     assert read_dat(tmp_path / "my job.dat")
     written(tmp_path, Block("C3D8"), STEEL, "*PLASTIC\n1., 0.\n", CLAMP, PRESS, name="my job")

@@ -174,3 +174,15 @@ def test_an_equation_between_temperatures_has_a_flow_of_its_own(tmp_path):
     assert (found.min_temperature, found.max_temperature) == pytest.approx((50, 100))
     assert sum(found.flows.values()) == pytest.approx(0, abs=1e-9)
     assert list(found.flows) == ["LEFT", "connections"]
+
+
+@pytest.mark.parametrize("method", ["cholesky", "cg"])
+def test_a_rigid_half_that_rests_on_a_plane_of_symmetry(method, tmp_path, device):
+    """Its supports repeat what its equations say. The other half is stretched evenly."""
+    block = Block("C3D10", (8, 3, 3))
+    half = block.elements[block.flat[block.rows, 0].min(axis=1) >= 2]
+    model = f"*ELSET, ELSET=HALF\n{rows((own,) for own in half)}*RIGID BODY, ELSET=HALF\n"
+    held = "*BOUNDARY\nLEFT, 1\n" + rows((node, axis + 1) for axis in (1, 2) for node in block.nodes(axis, 0))
+    deck = block, STEEL.replace("0.3", "0."), model, held, step("STATIC", "*DSLOAD\nSRIGHT, P, -21.\n")
+    found = solved(tmp_path, *deck, device=device, overrides=[f"solver.method={method}"]).load_cases["step1"]
+    assert (found.max_displacement, found.max_von_mises) == pytest.approx((2e-4, 21))

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+import scipy.io
+import scipy.linalg
 from numpy.testing import assert_allclose
 
 import dgfem
 from calculix_files import read_dat
 from deck_writer import SIZE, STEEL, Block, bent, rows, step, written
+from dgfem.pipeline.cases import execute
 from dgfem.pipeline.stand_in import run_job
 
 SOLIDS = ["C3D4", "C3D10", "C3D6", "C3D15", "C3D8", "C3D8R", "C3D8I", "C3D20", "C3D20R"]
@@ -135,3 +138,13 @@ def test_a_single_row_of_reduced_bricks_solves_or_says_that_its_hourglass_mode_i
     assert not even.warnings
     assert even.load_cases["step1"].max_displacement == pytest.approx(1e-3 * 40**4 * 12 / 8 / E, rel=0.02)
     assert "hourglass" in run("C3D20R", "*CLOAD\n{corner}, 2, 1e-3\n{corner}, 3, 2e-3\n").warnings[0]
+
+
+def test_reduced_elements_have_only_the_modes_of_their_points(tmp_path):
+    """SciPy finds the inverses of the eigenvalues, since the mass is singular."""
+    job = written(tmp_path, Block("C3D8R", (3, 2, 1)), STEEL, CLAMP, step("FREQUENCY\n12"))
+    found = execute(f"{job}.inp", tmp_path / "out", "cpu", ["output.matrix=true"]).eigenvalues
+    stiffness, mass = (scipy.io.mmread(tmp_path / "out" / f"{name}.mtx").toarray() for name in "AM")
+    assert found == pytest.approx(1 / scipy.linalg.eigvalsh(mass, stiffness)[::-1][:12])
+    with pytest.raises(dgfem.InputError, match="the masses at the integration points have only 18"):
+        execute(f"{job}.inp", None, "cpu", ["eigen.count=19"])

@@ -191,3 +191,13 @@ def test_the_sturm_check_is_left_out_where_it_is_dear_or_unwanted(monkeypatch):
     monkeypatch.setattr(auto_eigen, "STURM_SHARE", 0.0)
     assert eig(matrix, settings=lobpcg).sturm is None
     assert eig(matrix, eigen=EigenSettings(sturm_check=True), settings=lobpcg).sturm
+
+
+@pytest.mark.parametrize("method", ["sipg", "continuous"])
+def test_a_preload_stays_while_the_other_load_case_grows(method, device):
+    push = {"boundary": "right", "force": [-1, 0]}
+    cases = {"weight": [push], "more": [{**push, "force": [-0.5, 0]}]}
+    case = strip(loads=[], load_cases=cases, eigen={"count": 1, "preload": "weight"}, discretization={"method": method})
+    result = dgfem.run(case, device=device)
+    assert result.load_factors == pytest.approx([(np.pi**2 / 4 - 1) / 0.5], rel=1e-3)
+    assert (result.governing_load_case, result.load_cases["weight"].load_factors) == ("more", [])

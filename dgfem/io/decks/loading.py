@@ -59,7 +59,7 @@ class Loading:
     def enter(self, card: Card) -> bool:
         """Return whether the card renews its ledgers, as the first of its kind in a step may."""
         kind, entries = _ON_SURFACES.get(card.keyword, card.keyword), Entry.each_of(card)
-        if is_new := value_of(card, "OP") == "NEW" and "OP" in card.options and kind not in self._seen:
+        if is_new := value_of(card, "OP") == "NEW" and kind not in self._seen:
             for name in _RENEWED.get(kind, ["held", "fixed"]):
                 self.ledgers[name].clear()
         self._seen.add(kind)

@@ -16,7 +16,7 @@ from dgfem.mesh.listed import Formulation
 from dgfem.model.model import Idealization
 
 MOST_LINES, MOST_REFUSALS = 5, 40
-_TIMED = "AMPLITUDE TIMEDELAY OP=NEW|MOD"
+_TIMED = "AMPLITUDE TIMEDELAY OP=MOD|NEW"
 MESH = {
     **{keyword: " ".join(names) for keyword, names in PARAMETERS.items()},
     "ELEMENT": "TYPE ELSET INPUT",
