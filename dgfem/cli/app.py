@@ -216,6 +216,20 @@ def view(
 
 
 @app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Its suffix names one of meshio's formats.")],
+    load_case: Annotated[str | None, typer.Option(metavar="NAME", help="The first if left out.")] = None,
+) -> None:
+    """Write a result's mesh and fields in another format."""
+    from dgfem.io.results.exporting import export_fields
+
+    with reporting_errors():
+        written, warnings = export_fields(folder, file, load_case)
+    _report(warnings, "\n".join(one_line(f"wrote {path}") for path in written))
+
+
+@app.command()
 def example(
     name: Annotated[str | None, typer.Argument(help="The case to copy; left out, they are listed.")] = None,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
