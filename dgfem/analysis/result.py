@@ -298,6 +298,8 @@ class Result:
     """Each mode's value at each named point."""
     steps: dict[str, StepResult] = field(default_factory=dict)
     """Of a deck."""
+    _views: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The pipeline's `View` of each load case or step."""
     warnings: list[str]
     _modes: ModeFields | None = field(default=None, repr=False)
 

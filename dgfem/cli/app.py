@@ -222,10 +222,10 @@ def export(
     load_case: Annotated[str | None, typer.Option(metavar="NAME", help="The first if left out.")] = None,
 ) -> None:
     """Write a result's mesh and fields in another format."""
-    from dgfem.io.results.exporting import export_fields
+    from dgfem.pipeline.exporting import export_result
 
     with reporting_errors():
-        written, warnings = export_fields(folder, file, load_case)
+        written, warnings = export_result(folder, file, load_case)
     _report(warnings, "\n".join(one_line(f"wrote {path}") for path in written))
 
 

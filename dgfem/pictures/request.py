@@ -42,7 +42,7 @@ class Subject:
     @classmethod
     def read(cls, folder: Path, load_case_name: str | None = None) -> "Subject":
         """Open a result folder, by default at its first load case, or at the one that buckles first."""
-        results = _results_path(folder)
+        results = results_path(folder)
         try:
             summary = json.loads(results.read_bytes())
             steps = summary.get("steps", {})
@@ -109,7 +109,7 @@ def vtu_names(load_case_name: str | None) -> list[str]:
     return [f"solution.{load_case_name}.vtu", "solution.vtu"] if load_case_name else ["solution.vtu"]
 
 
-def _results_path(folder: Path) -> Path:
+def results_path(folder: Path) -> Path:
     try:
         if not (folder / RESULTS).exists():
             clear_leftovers(folder)  # a killed run may have moved it aside

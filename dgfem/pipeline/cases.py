@@ -23,15 +23,6 @@ from hybridsolve.facade.settings import Device
 CaseInput = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def run(case: CaseInput, *, out: str | os.PathLike[str] | None = None, device: Device = "auto") -> Result:
-    """Solve a case, given as the path of a YAML file or of a deck, or as a mapping of a case file's keys.
-
-    In a mapping, `mesh` or `mesh.file` may be a scikit-fem or meshio mesh.
-    The result folder is written only if `out` names one. Raises `InputError` or `SolveFailure`.
-    """
-    return execute(case, None if out is None else Path(out), device)
-
-
 def execute(
     given: CaseInput,
     out: Path | None,

@@ -65,11 +65,12 @@ def _tagged(name: str, tag: str) -> str:
 
 def _merged(analyses: list[Analysis], results: list[Result], tags: list[str]) -> Result:
     """The whole has the load cases of all static steps, and each other result from the first step that gives it."""
-    steps, load_cases = dict[str, StepResult](), dict[str, LoadCase]()
+    steps, load_cases, views = dict[str, StepResult](), dict[str, LoadCase](), {}
     for analysis, result, tag in zip(analyses, results, tags, strict=True):
         own = StepResult(case=_tagged(folder.RESOLVED, tag), **{name: getattr(result, name) for name in _OF_STEPS})
         steps |= {step.name: own for step in analysis.steps}
+        views |= {step.name: result._views.get(step.name) or result._views["default"] for step in analysis.steps}
         load_cases |= result.load_cases if result.problem == "elasticity" else {}
     firsts = {name: next(filter(None, (getattr(own, name) for own in results)), None) for name in _OF_THE_FIRST}
     warnings = [warning for result in results for warning in result.warnings]
-    return replace(results[0], **firsts, load_cases=load_cases, steps=steps, warnings=warnings)  # type: ignore[arg-type]
+    return replace(results[0], **firsts, load_cases=load_cases, steps=steps, _views=views, warnings=warnings)  # type: ignore[arg-type]

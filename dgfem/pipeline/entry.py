@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dgfem.analysis import conditioning
 from dgfem.analysis.answer import Answer
+from dgfem.analysis.heat import HeatResponse
 from dgfem.analysis.modal import modal_answer, solve_modes
 from dgfem.analysis.partitioned import solve_partitioned
 from dgfem.analysis.preloaded import solve_buckling, solve_prestressed
@@ -24,11 +25,7 @@ def analyze(job: Job, stages: Stages, reuse: Reuse) -> Answer:
             return modal_answer(system, pairs)
     if not isinstance(problem, Problem):
         return _static(job, problem, stages, reuse)
-    if (heat := reuse.heat(job, stages)) and problem.model.heat:
-        problem = problem.heated(heat.field.above(problem.model.heat.reference))
-    if problem.relief:
-        with stages.timing("assemble"):
-            problem = problem.relieved(job.backend)
+    problem, heat = loaded(job, problem, stages, reuse)
     if problem.model.is_eigenproblem:
         answer = (solve_prestressed if problem.model.prestress else solve_buckling)(
             problem, job.backend, stages, reuse.continuation
@@ -37,6 +34,16 @@ def analyze(job: Job, stages: Stages, reuse: Reuse) -> Answer:
     else:
         answer = _static(job, problem, stages, reuse)
     return replace(answer, heat=heat, warnings=heat.warnings() + answer.warnings) if heat else answer
+
+
+def loaded(job: Job, problem: Problem, stages: Stages, reuse: Reuse) -> tuple[Problem, HeatResponse | None]:
+    """Return the problem with the loads of its temperature and of its inertia, and that conduction."""
+    if (heat := reuse.heat(job, stages)) and problem.model.heat:
+        problem = problem.heated(heat.field.above(problem.model.heat.reference))
+    if problem.relief:
+        with stages.timing("assemble"):
+            problem = problem.relieved(job.backend)
+    return problem, heat
 
 
 def _static(job: Job, problem: Static, stages: Stages, reuse: Reuse) -> Answer:

@@ -20,7 +20,7 @@ from dgfem.pictures.launch import PICTURE, add_picture
 from dgfem.pipeline.adaptation import solved
 from dgfem.pipeline.planning import Job, prepare
 from dgfem.pipeline.reuse import Reuse
-from dgfem.post.grid import Grid
+from dgfem.pipeline.views import views_of
 from dgfem.system.stiffness import Stiffness
 from hybridsolve.facade.distributed import Communicator
 from hybridsolve.facade.settings import Device
@@ -44,7 +44,7 @@ class Run:
     def of(
         cls, case: Case, source: Source, device: Device, stages: Stages, mesh: RawMesh | None, comm: Communicator | None
     ) -> "Run":
-        with _explaining(case, source), ExitStack() as helpers:
+        with explaining(case, source), ExitStack() as helpers:
             job, answer = solved(prepare(case, source, device, stages, mesh, comm, helpers), stages, Reuse())
             with job.backend.capped(job.problem.model.solver.device_memory), stages.timing("output"):
                 result = answer.result(job.gauges, stages)
@@ -54,13 +54,14 @@ class Run:
         )
         warnings = [*job.problem.space.mesh.warnings, *job.sharing.warnings, *result.warnings]
         files = [CadFile(own.name, own.unit, len(own.volumes), own.size) for own in job.geometries.values()]
-        result = replace(result, warnings=warnings, ranks=job.sharing.ranks, geometry=files or None)
+        views = views_of(case, result, source.path.stem if source.path else case.problem)
+        result = replace(result, warnings=warnings, ranks=job.sharing.ranks, geometry=files or None, _views=views)
         return cls(case, source, job, answer.system if job.problem.model.requests.matrix else None, resolved, result)
 
     def write(self, stage: Path) -> list[str]:
         """Return any warnings."""
         case, result, warnings = self.case, self.result, []
-        with _explaining(case, self.source):
+        with explaining(case, self.source):
             if case.output.fields:
                 with self.job.backend.capped(self.job.problem.model.solver.device_memory):
                     warnings += _write_fields(stage, case, result)
@@ -80,7 +81,7 @@ class Run:
 
 
 @contextmanager
-def _explaining(case: Case, source: Source) -> Iterator[None]:
+def explaining(case: Case, source: Source) -> Iterator[None]:
     try:
         with source.placing_errors():
             yield
@@ -114,8 +115,5 @@ def _vtu_name(case: Case, load_case: str) -> str:
 
 def _write_fields(stage: Path, case: Case, result: Result) -> list[str]:
     """Return any warnings."""
-    grids = {name: each.modes if case.is_eigenproblem else each.fields for name, each in result.load_cases.items()}
-    files: dict[str, Grid] = {_vtu_name(case, name): grid for name, grid in grids.items() if grid}
-    files |= {"solution.vtu": result.fields} if result.fields and not files else {}
-    heat: list[Grid] = [result.heat.fields] if result.heat else []
-    return [warning for name, own in files.items() for warning in write_vtu(stage / name, [own, *heat], case.output)]
+    files = {_vtu_name(case, name): view.grids for name, view in result._views.items() if view.grids}
+    return [warning for name, grids in files.items() for warning in write_vtu(stage / name, grids, case.output)]

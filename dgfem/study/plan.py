@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,9 @@ class Run:
     case: Case | InputError
 
 
-def plan_study(path: Path, variations: Sequence[str], overrides: Sequence[str]) -> tuple[list[Run], Source]:
+def plan_study(
+    path: Path | Mapping[str, Any], variations: Sequence[str], overrides: Sequence[str]
+) -> tuple[list[Run], Source]:
     """Return the runs, with the last key varying fastest.
 
     `--vary` adds a key to those of the file, or replaces its values. `--set` takes a key out of the file's.

@@ -101,15 +101,20 @@ def earlier_rows(out: Path) -> dict[str, Row]:
     return {row.fingerprint: row for row in rows if row.fingerprint}
 
 
-def write_rows(stage: Path, rows: Sequence[Row], spare: Sequence[Row] = ()) -> None:
-    """Write the table, and the record from which the study resumes. That also keeps `spare` rows."""
+def table_of(rows: Sequence[Row]) -> list[list[Any]]:
+    """Return the names of the columns, and then each row's cells."""
     numbers = list(
         dict.fromkeys(
             [*LEADING_COLUMNS, *(name for row in sorted(rows, key=lambda row: not row.ok) for name in row.numbers)]
         )
     )
     lines = [[*row.values.values(), row.status, *(row.numbers.get(name, "") for name in numbers)] for row in rows]
-    write_table(stage / TABLE, [[*rows[0].values, "status", *numbers], *(map(_cell, line) for line in lines)])
+    return [[*rows[0].values, "status", *numbers], *lines]
+
+
+def write_rows(stage: Path, rows: Sequence[Row], spare: Sequence[Row] = ()) -> None:
+    """Write the table, and the record from which the study resumes. That also keeps `spare` rows."""
+    write_table(stage / TABLE, (map(_cell, line) for line in table_of(rows)))
     record = {"format": FORMAT, "rows": [asdict(row) for row in (*rows, *spare)], "files": folder.names_in(stage)}
     (stage / RECORD).write_text(json.dumps(record, default=str) + "\n", encoding="utf-8")
 

@@ -1,8 +1,9 @@
 """The whole study: runs in an order that lets them share work, each saved as it ends, and then the plots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from dgfem.analysis.progress import Listener, Stages
 from dgfem.errors import InputError, SolveFailure, UnstablePenalty
@@ -36,7 +37,7 @@ class _Report:
 
 
 def run_study(
-    path: Path,
+    path: Path | Mapping[str, Any],
     out: Path,
     device: Device,
     variations: Sequence[str] = (),

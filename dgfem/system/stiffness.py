@@ -58,6 +58,14 @@ class Stiffness:
         thickness = self.problem.model.thickness
         return mass_update(self.free, ((self.following(mass), own / thickness) for mass, own in tensors))
 
+    def mass_matrix(self) -> BlockMatrix:
+        mass, unit = (
+            self.free_matrix(self.form.mass_terms(), with_point_masses=True),
+            np.eye(self.problem.space.components),
+        )
+        attached = self.of_masses((own, own.value * unit) for own in self.problem.masses)
+        return Updated(mass, attached) if attached else mass
+
     def unsupported_matrix(self) -> BlockMatrix:
         """Assemble the matrix anew without supports and pressures, so that it should resist no rigid motion."""
         terms = chain(self.form.cell_terms(), self.form.tie_terms())
@@ -97,16 +105,10 @@ class StiffnessAndMass(Stiffness):
         cls, backend: Backend, problem: Body, preload: Sequence[Term] = (), spun: Sequence[tuple[Condition, Array]] = ()
     ) -> "StiffnessAndMass":
         """`spun` are attached masses, with what a spin adds to their stiffness."""
-        stiffness, unit = (
-            unconstrained_stiffness(backend, problem, preload).constrained(),
-            np.eye(problem.space.components),
-        )
+        stiffness = unconstrained_stiffness(backend, problem, preload).constrained()
         if softening := stiffness.of_masses(spun):
             stiffness = replace(stiffness, matrix=Updated(stiffness.matrix, softening))
-        mass = stiffness.free_matrix(stiffness.form.mass_terms(), with_point_masses=True)
-        if attached := stiffness.of_masses((own, own.value * unit) for own in problem.masses):
-            mass = Updated(mass, attached)
-        return cls(**vars(stiffness), mass=mass, spun=softening)
+        return cls(**vars(stiffness), mass=stiffness.mass_matrix(), spun=softening)
 
 
 def unconstrained_stiffness(

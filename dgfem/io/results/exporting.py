@@ -1,8 +1,130 @@
 """Writing a stored result's fields in one of meshio's formats."""
 
+import contextlib
+import io
+import os
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import meshio
+import numpy as np
 
-def export_fields(folder: Path, file: Path, load_case: str | None) -> tuple[list[Path], list[str]]:
-    """Return the files written, and the warnings."""
-    raise NotImplementedError
+from dgfem.errors import InputError
+from dgfem.io.results.meshio_mesh import meshio_mesh, type_name
+from dgfem.io.results.replacing import new_stage
+from dgfem.io.results.stored_fields import read_grid
+from dgfem.mesh.cell_types import Array
+from dgfem.model.expression import AXES
+from dgfem.post.host_grid import HostGrid
+from dgfem.post.probes import COMPONENTS
+
+_SIMPLICES = "triangle6", "tetra10"
+_FULL_TENSOR = [0, 3, 5, 3, 1, 4, 5, 4, 2]
+
+
+def _as_they_are(name: str, values: Array) -> dict[str, Array]:
+    return {name: values}
+
+
+def _with_full_tensors(name: str, values: Array) -> dict[str, Array]:
+    return {name: values[:, _FULL_TENSOR] if values.shape[1:] == (len(COMPONENTS),) else values}
+
+
+def _by_component(name: str, values: Array) -> dict[str, Array]:
+    if values.ndim == 1:
+        return {name: values}
+    labels = COMPONENTS if values.shape[1] == len(COMPONENTS) else "123" if "principal" in name else AXES
+    return {f"{name}_{label}": column for label, column in zip(labels, values.T, strict=True)}
+
+
+@dataclass(frozen=True)
+class _Format:
+    """`higher` are the types above degree 1 whose nodes meshio writes in the format's own order; None is all."""
+
+    name: str
+    higher: Collection[str] | None = None
+    arrays: Callable[[str, Array], dict[str, Array]] = _as_they_are
+    has_cell_data: bool = True
+
+
+_FORMATS = {
+    "vtu": _Format("vtu"),
+    "vtk": _Format("vtk"),
+    "xdmf": _Format("xdmf", (*_SIMPLICES, "quad9", "hexahedron27", "wedge18")),
+    "med": _Format("med", _SIMPLICES),
+    # meshio writes cells of several types only in this version.
+    "gmsh": _Format("gmsh22", (*_SIMPLICES, "quad9", "hexahedron27"), _with_full_tensors),
+    "exodus": _Format("exodus", (*_SIMPLICES, "quad9"), _by_component, has_cell_data=False),
+    "avsucd": _Format("avsucd", ()),
+    "tecplot": _Format("tecplot", (), _by_component),
+}
+
+
+def export_fields(vtu: Path, file: Path) -> tuple[list[Path], list[str]]:
+    """Return the files written, and the warnings. A failure leaves earlier files as they were."""
+    kind, target = _format_of(file), Path(os.path.realpath(file))
+    mesh, warnings = _fitted(read_grid(vtu), kind, file.suffix)
+    try:
+        with new_stage(target.parent) as stage:
+            _write(stage / file.name, mesh, kind)
+            beside = [path.name for path in stage.iterdir() if path.name != file.name and path.suffix == ".h5"]
+            for name in beside:
+                if (target.parent / name).exists() and not target.exists():
+                    raise InputError(f"cannot write {file}: its data would replace {name}; choose another name")
+                (stage / name).replace(target.parent / name)
+            (stage / file.name).replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror or error}; choose another place") from None
+    return [file, *(file.with_name(name) for name in beside)], warnings
+
+
+def _format_of(file: Path) -> _Format:
+    by_suffix = {
+        suffix: _FORMATS[name]
+        for suffix, names in meshio.extension_to_filetypes.items()
+        for name in names
+        if name in _FORMATS
+    }
+    if not (kind := by_suffix.get(suffix := file.suffix.lower())):
+        is_known = suffix in meshio.extension_to_filetypes
+        cause = f"meshio cannot write these fields to {suffix} files" if is_known else "its suffix names no format"
+        raise InputError(f"cannot write {file}: {cause}; choose from {', '.join(sorted(by_suffix))}")
+    if kind.name == "xdmf" and ":" in file.name:
+        raise InputError(f"cannot write {file}: XDMF cannot name a data file that has a colon; choose another name")
+    return kind
+
+
+def _fitted(grid: HostGrid, kind: _Format, suffix: str) -> tuple[meshio.Mesh, list[str]]:
+    """Return the mesh as the format can hold it, and what that changes."""
+    by_point = {
+        label: own for name, values in grid.point_data.items() for label, own in kind.arrays(name, values).items()
+    }
+    names, warnings = [type_name(block) for block in grid.blocks()], []
+    # Among cells of several types, XDMF's readers know only the linear ones.
+    higher = () if kind.name == "xdmf" and len(names) > 1 else kind.higher
+    mesh = meshio_mesh(replace(grid, point_data=by_point), lambda name: higher is None or name in higher)
+    if [block.type for block in mesh.cells] != names:
+        warnings.append(
+            f"each cell is cut into linear ones between its nodes, since meshio cannot write these cells to {suffix} "
+            "files; .vtu keeps them whole"
+        )
+    if not kind.has_cell_data:
+        warnings.append(f"{', '.join(mesh.cell_data)} by cell: left out, since meshio writes none to {suffix} files")
+        mesh.cell_data = {}
+    if kind.name == "gmsh22":
+        regions = mesh.cell_data.pop("region")
+        mesh.cell_data |= {"gmsh:physical": regions, "gmsh:geometrical": [np.maximum(own, 1) for own in regions]}
+    return mesh, warnings
+
+
+def _write(path: Path, mesh: meshio.Mesh, kind: _Format) -> None:
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):  # what meshio warns of is dealt with above
+            meshio.write(path, mesh, kind.name)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{path.suffix} files need {error.name}; install it with 'pip install {error.name}'") from None
+    except (meshio.WriteError, SystemExit) as error:
+        raise InputError(f"meshio cannot write this result to a {path.suffix} file ({error}); use .vtu") from None
+    if kind.name == "xdmf":  # its symmetric tensors have another order, so readers would mislabel ours
+        path.write_bytes(path.read_bytes().replace(b'AttributeType="Tensor6"', b'AttributeType="Matrix"'))

@@ -8,16 +8,17 @@ import scipy
 
 from dgfem.system.stiffness import Stiffness, StiffnessAndMass
 from dgfem.system.system import System
+from hybridsolve.facade.matrices import BlockMatrix
 
 
-def free_system(system: Stiffness) -> dict[str, Any]:
-    """Return the matrix "A", and the load "b" or the mass "M", on the host and with the thickness in them."""
+def free_system(system: Stiffness, mass: BlockMatrix | None = None) -> dict[str, Any]:
+    """Return the matrix "A", any loads "b" and any mass "M", on the host and with the thickness in them."""
     basis, thickness = _free_basis(system), system.problem.model.thickness
     parts = {"A": basis.T @ system.matrix.to_scipy().tocsr() @ basis}
     if isinstance(system, System):
         parts["b"] = basis.T @ np.column_stack(system.loads_as_given())
-    if isinstance(system, StiffnessAndMass):
-        parts["M"] = basis.T @ system.mass.to_scipy().tocsr() @ basis
+    if mass := system.mass if isinstance(system, StiffnessAndMass) else mass:
+        parts["M"] = basis.T @ mass.to_scipy().tocsr() @ basis
     return {name: thickness * part for name, part in parts.items()}
 
 

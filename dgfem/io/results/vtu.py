@@ -11,7 +11,8 @@ import numpy as np
 
 from dgfem.io.case.model import Output
 from dgfem.mesh.cell_types import Array
-from dgfem.post.grid import VTK_TYPES, Grid, Layout, Source, laid_out
+from dgfem.post.grid import Grid, Layout, Source, laid_out
+from dgfem.post.host_grid import exchange_hexahedron_edges
 from dgfem.post.probes import COMPONENTS
 from hybridsolve.facade.backend import in_host_pieces
 
@@ -65,7 +66,11 @@ def _write(path: Path, layout: Layout, sources: dict[str, Source], by_cell: dict
     sections = {
         "Points": {"Points": _Block("<f4" if has_single_points else "<f8", (points, 3), layout.points)},
         "Cells": {
-            "connectivity": _Block(whole, (int(layout.offsets[-1]),), lambda: _connectivity(layout, types)),
+            "connectivity": _Block(
+                whole,
+                (int(layout.offsets[-1]),),
+                lambda: exchange_hexahedron_edges(layout.connectivity(), layout.offsets, types),
+            ),
             "offsets": _Block(whole, (cells,), lambda: layout.offsets[1:]),
             "types": _Block("u1", (cells,), lambda: types),
         },
@@ -133,13 +138,3 @@ def _append(file: BinaryIO, block: _Block, array: Array) -> bool:
     in_host_pieces(array, put)
     file.seek(origin + block.nbytes)
     return not max(sizes) or bool(SINGLE_RANGE[0] <= max(sizes) <= SINGLE_RANGE[1])
-
-
-def _connectivity(layout: Layout, types: Array) -> Array:
-    """In a file of this version, the last two edges of a Lagrange hexahedron are exchanged. VTK changes them back."""
-    connectivity, offsets = layout.connectivity(), layout.offsets
-    if (cells := np.flatnonzero(types == VTK_TYPES["hexahedron"][1])).size:
-        per_edge = round(np.cbrt(offsets[cells[0] + 1] - offsets[cells[0]])) - 2
-        edge = offsets[cells, None] + 8 + 10 * per_edge + np.arange(per_edge)
-        connectivity[edge], connectivity[edge + per_edge] = connectivity[edge + per_edge], connectivity[edge]
-    return connectivity

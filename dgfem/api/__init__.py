@@ -1,0 +1,1 @@
+"""What Python programs call, and the results that they get."""
