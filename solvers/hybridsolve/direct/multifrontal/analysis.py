@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from weakref import WeakKeyDictionary
 
 from hybridsolve.backend.base import Backend
@@ -70,7 +70,9 @@ class Analysis:
         return {}
 
 
-_known: WeakKeyDictionary[Pattern, dict[tuple[int, Ordering, bool], Analysis]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Pattern, dict[tuple[int, Ordering, bool], tuple[Analysis, float | None]]]
+_known = WeakKeyDictionary()
+"""The best analysis so far, and the seconds of asking for a rival if that is still open."""
 
 
 def analyze(
@@ -90,28 +92,28 @@ def analyze(
     """
     chosen: Ordering = ordering if ordering != "auto" else "one_way" if bordered else "nested_dissection"
     known, key = _known.setdefault(pattern, {}), (block, chosen, bordered)
+    backend, quotient_of = pattern.backend, cache(partial(Quotient, pattern, row_groups))
+
+    def in_order(name: Ordering, points: Array | None) -> Analysis:
+        quotient = quotient_of()
+        if bordered and name != "one_way":
+            order = with_border(quotient.graph, parallel_sections(quotient.graph), name, points)
+        else:
+            order = order_of(quotient.graph, name, points)
+        order = quotient.rows(order)
+        return Analysis(backend, name, order, FrontTree.of(quotient.whole, order, block), bordered)
+
     if key not in known:
-        quotient = Quotient(pattern, row_groups)
-        graph, backend = quotient.graph, pattern.backend
-
-        def in_order(name: Ordering, points: Array | None) -> Analysis:
-            if bordered and name != "one_way":
-                order = with_border(graph, parallel_sections(graph), name, points)
-            else:
-                order = order_of(graph, name, points)
-            order = quotient.rows(order)
-            return Analysis(backend, name, order, FrontTree.of(quotient.whole, order, block), bordered)
-
-        points = None
+        graph, points = quotient_of().graph, None
         if chosen in ("sweep", "nested_dissection") and (coordinates or ordering == "auto"):
-            points = quotient.centres(coordinates()) if coordinates else landmark_distances(*graph)
-        best = in_order(chosen, points)
-        if chosen == "nested_dissection" and points is not None:
-            if is_hopeless(best, asking := METIS_SECONDS * graph.indices.size):
-                return best
-            slow = OPERATION_SECONDS[backend.name] * best.operations > METIS_PATIENCE * asking
-            if slow or LARGE_SHARE * backend.available_bytes() < 8 * best.entries:
-                rival = in_order(chosen if has_metis() else "minimum_degree", None)
-                best = min(best, rival, key=lambda analysis: analysis.operations)
-        known[key] = best
-    return known[key]
+            points = quotient_of().centres(coordinates()) if coordinates else landmark_distances(*graph)
+        has_rival = chosen == "nested_dissection" and points is not None
+        known[key] = in_order(chosen, points), METIS_SECONDS * graph.indices.size if has_rival else None
+    best, asking = known[key]
+    if asking is not None and not is_hopeless(best, asking):
+        slow = OPERATION_SECONDS[backend.name] * best.operations > METIS_PATIENCE * asking
+        if slow or LARGE_SHARE * backend.available_bytes() < 8 * best.entries:
+            rival = in_order(chosen if has_metis() else "minimum_degree", None)
+            best = min(best, rival, key=lambda analysis: analysis.operations)
+        known[key] = best, None
+    return best
