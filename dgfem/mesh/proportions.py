@@ -60,21 +60,28 @@ def _dots(left: Array, right: Array) -> Array:
     return np.einsum("fa,fa->f", left, right)
 
 
-def close_vertices(mesh: Mesh, stretches: Array) -> Array | None:
-    """Gather vertices that lie close together in a stretched cell. Return the first of each one's cluster.
+class ClosePairs:
+    """The vertices of a cell that lie closer together than its length over `stretch`."""
 
-    A cluster of k vertices needs a cell `stretches[k]` times as long as the distance that joins them, and none is
-    larger than that array allows. The closest are joined first. If no two are close, return None.
-    """
-    given = mesh.points, mesh.cells, float(stretches[2:].min(initial=np.inf))
-    ends = np.empty(len(mesh.cells), np.int64)
-    over_ranges(_close_pairs, len(ends), *given, ends, np.empty((0, 3)))
-    if not ends.any():
-        return None
-    pairs, firsts = np.empty((np.cumsum(ends, out=ends)[-1], 3)), np.arange(len(mesh.points), dtype=np.int32)
-    over_ranges(_close_pairs, len(ends), *given, ends, pairs)
-    _join(pairs[np.argsort(-pairs[:, 2], kind="stable")], stretches, firsts, np.ones(len(firsts), np.int32))
-    return firsts
+    def __init__(self, mesh: Mesh, stretch: float) -> None:
+        given, ends = (mesh.points, mesh.cells, stretch), np.empty(len(mesh.cells), np.int64)
+        over_ranges(_close_pairs, len(ends), *given, ends, np.empty((0, 3)))
+        pairs = np.empty((np.cumsum(ends, out=ends)[-1], 3))
+        if len(pairs):
+            over_ranges(_close_pairs, len(ends), *given, ends, pairs)
+        self._pairs, self._vertices = pairs[np.argsort(-pairs[:, 2], kind="stable")], len(mesh.points)
+
+    def clusters(self, stretches: Array) -> Array | None:
+        """Gather the vertices, and return the first of each one's cluster; or None, if no two are close enough.
+
+        A cluster of k vertices needs a cell `stretches[k]` times as long as the distance that joins them, and none is
+        larger than that array allows. The closest are joined first.
+        """
+        if not len(self._pairs) or self._pairs[0, 2] < stretches[2:].min(initial=np.inf):
+            return None
+        firsts = np.arange(self._vertices, dtype=np.int32)
+        _join(self._pairs, stretches, firsts, np.ones(len(firsts), np.int32))
+        return firsts
 
 
 def clustered_share(firsts: Array | None) -> float:

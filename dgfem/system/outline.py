@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from dgfem.fe.space import PieceSpace, Space
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.hinges import CONTRAST, parted_at_hinges
 from dgfem.mesh.mesh import Mesh
-from dgfem.mesh.proportions import Skin, close_vertices, clustered_share
+from dgfem.mesh.proportions import ClosePairs, Skin, clustered_share
 from dgfem.system.constraints import NodeConstraints
 from dgfem.system.problem import Body
 from hybridsolve.facade.settings import DIRECT_METHODS
@@ -37,10 +37,10 @@ class Walls:
     """Whether they are so thin beside their cells that aggregates would lock."""
 
     @classmethod
-    def of(cls, mesh: Mesh) -> "Walls | None":
+    def of(cls, mesh: Mesh, close: ClosePairs) -> "Walls | None":
         if len(mesh.points) < FEWEST_TURNING_VERTICES or (skin := Skin(mesh)).slenderness() < SLENDER:
             return None
-        stretched, thin = (close_vertices(mesh, np.full(3, own)) for own in (LEAST_STRETCH, SHEET_STRETCH))
+        stretched, thin = (close.clusters(np.full(3, own)) for own in (LEAST_STRETCH, SHEET_STRETCH))
         sizes = np.ptp(mesh.geometry[:: 1 + len(mesh.cells) // 100], axis=1).max(axis=1)
         return cls(skin.across(stretched), float(np.median(sizes)) / 4, clustered_share(thin) > SHEET_SHARE)
 
@@ -52,10 +52,9 @@ class Walls:
 
 @dataclass(frozen=True)
 class Outline:
+    problem: Body
     spaces: list[Space]
     """The continuous ones, from the problem's degree down to 1, each of half the degree. They are parted at hinges."""
-    constraints: list[NodeConstraints | None]
-    """What the supports hold in each of those that is a coarse space."""
     parted_sides: Array
     clusters: Array | None
     """The first vertex of each one's cluster, if there are any."""
@@ -63,19 +62,26 @@ class Outline:
 
     @classmethod
     def of(cls, problem: Body) -> "Outline":
-        space, conditions = problem.space, problem.supports.dirichlet
-        continuous, parted_sides = _parted(problem)
+        space, (continuous, parted_sides) = problem.space, _parted(problem)
         spaces, mesh = [continuous], continuous.mesh
         while spaces[-1].degree > 1:
             spaces.append(replace(continuous, degree=spaces[-1].degree // 2))
-        constraints = [NodeConstraints(own, conditions) if conditions and own is not space else None for own in spaces]
         # A vertex shares its edges' and faces' nodes with others, and so has about twice its share in a patch.
         unknowns = 2 * continuous.node_count / len(mesh.points) * space.components * np.arange(LARGEST_CLUSTER + 1)
         stretches = (unknowns[unknowns <= MOST_PATCH_UNKNOWNS] / UNKNOWNS_PER_STRETCH).clip(min=LEAST_STRETCH)
-        walls = None if space.scalar else Walls.of(space.whole.mesh if isinstance(space, PieceSpace) else mesh)
-        if walls and isinstance(space, PieceSpace):
-            walls = walls.on(space)
-        return cls(spaces, constraints, parted_sides, close_vertices(mesh, stretches), walls)
+        close, walls = ClosePairs(mesh, LEAST_STRETCH), None
+        if not space.scalar and isinstance(space, PieceSpace):
+            walls = Walls.of(space.whole.mesh, ClosePairs(space.whole.mesh, LEAST_STRETCH))
+            walls = walls and walls.on(space)
+        elif not space.scalar:
+            walls = Walls.of(mesh, close)
+        return cls(problem, spaces, parted_sides, close.clusters(stretches), walls)
+
+    @cached_property
+    def constraints(self) -> list[NodeConstraints | None]:
+        """What the supports hold in each of `spaces` that is a coarse space."""
+        space, conditions = self.problem.space, self.problem.supports.dirichlet
+        return [NodeConstraints(own, conditions) if conditions and own is not space else None for own in self.spaces]
 
     @property
     def difficulty(self) -> float:
@@ -89,7 +95,13 @@ def outline_when_needed(problem: Body) -> Callable[[], Outline]:
     """That of a large mesh is begun at once. A small one may well be factored, and then needs none."""
     if len(problem.space.mesh.cells) < MANY_CELLS or problem.model.solver.method in DIRECT_METHODS:
         return cache(partial(Outline.of, problem))
-    return pool().submit(Outline.of, problem).result
+    return pool().submit(_with_constraints, problem).result
+
+
+def _with_constraints(problem: Body) -> Outline:
+    outline = Outline.of(problem)
+    _ = outline.constraints
+    return outline
 
 
 def _parted(problem: Body) -> tuple[Space, Array]:

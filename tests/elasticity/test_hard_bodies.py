@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from dgfem.mesh.checking import check_mesh
 from dgfem.mesh.hinges import parted_at_hinges
 from dgfem.mesh.mesh import Group
-from dgfem.mesh.proportions import Skin, close_vertices
+from dgfem.mesh.proportions import ClosePairs, Skin
 from dgfem.system.rigid_motions import rigid_motions
 from dgfem.system.stiffness import unconstrained_stiffness
 from hybridsolve import Settings, gallery, solve
@@ -114,10 +114,10 @@ def test_slenderness_is_a_plate_s_span_over_its_thickness(cell, size, expected):
 
 def test_clusters_run_through_the_thickness():
     mesh = check_mesh(box("tetra", [1, 1, 0.01], [4, 4, 2]))
-    firsts = close_vertices(mesh, np.full(5, 4.0))
+    firsts = ClosePairs(mesh, 4.0).clusters(np.full(5, 4.0))
     assert_allclose(mesh.points[firsts, :2], mesh.points[:, :2])
     assert len(np.unique(firsts)) == 25
-    assert np.bincount(close_vertices(mesh, np.array([0, 0, 4, 1e3]))).max() == 2
+    assert np.bincount(ClosePairs(mesh, 4.0).clusters(np.array([0, 0, 4, 1e3]))).max() == 2
 
 
 def test_only_hinges_part_a_mesh():
