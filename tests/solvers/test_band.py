@@ -13,6 +13,7 @@ from hybridsolve.direct.band import layout as band_layout
 from hybridsolve.direct.band import threads, tile_store
 from hybridsolve.direct.band.cholesky import BandCholesky
 from hybridsolve.direct.band.layout import BandLayout
+from hybridsolve.direct.band.narrow import NARROW
 from hybridsolve.direct.band.tile_store import Resident, Window
 from hybridsolve.matrices.block import BlockMatrix
 
@@ -44,7 +45,7 @@ def test_solves_match_scipy_at_any_size_width_and_column_count(backend, monkeypa
     matrix = BlockMatrix.from_scipy(backend, host, (block, block))
     layout = BandLayout.of(matrix.pattern, matrix.block[0], random.choice(["natural", "rcm"]))
     factor = BandCholesky(matrix, layout, store(backend, layout))
-    for shape in ((host.shape[0], columns), (host.shape[0],), (host.shape[0], 2)):
+    for shape in ((host.shape[0], *rest) for rest in ([columns], [], [2], [3], [NARROW + 1], [NARROW])):
         b = random.normal(size=shape)
         x = download(factor.apply(backend.upload(b), backend.empty(shape)))
         assert_allclose(x, np.linalg.solve(host.toarray(), b), atol=1e-11)
@@ -83,7 +84,7 @@ def test_rcm_starts_from_a_far_end_of_each_part():
 
 
 @pytest.mark.parametrize("ordering", ["natural", "rcm"])
-@pytest.mark.parametrize("row", [0, 777, 1599])
+@pytest.mark.parametrize("row", [0, 255, 777, 1570, 1598, 1599])
 def test_an_indefinite_matrix_is_refused_by_row(device, ordering, row):
     matrix = gallery.poisson(40, 40).tolil()
     matrix[row, row] = -1

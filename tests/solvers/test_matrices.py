@@ -31,6 +31,9 @@ def test_vector_arithmetic(backend, size):
     assert_allclose(
         download(vectors.combine(backend, backend.empty(size), 2, on_x, -3, on_y)), 2 * x - 3 * y, atol=1e-14
     )
+    dots, out = vectors.Dots(backend, size, 2), backend.empty(size)
+    dots.add_ratio(out, on_x, -1.0, dots.take(0, on_x, on_x), dots.take(1, on_y, on_y), on_y)
+    assert_allclose(download(out), x - (x @ x) / (y @ y) * y, atol=1e-12)
     assert_array_equal(download(vectors.multiply(backend, backend.empty(size), on_x, on_y)), x * y)
 
 
@@ -54,13 +57,39 @@ def test_product_with_a_vector(backend, rows, block):
     assert_allclose(download(matrix.row_sums), abs(host).sum(axis=1))
 
 
-@pytest.mark.parametrize(("sizes", "per_row"), [((1, 1, 1), 2), ((2, 2, 3), 7), ((3, 2, 3), 70)])
+@pytest.mark.parametrize(
+    ("sizes", "per_row"),
+    [((1, 1, 1), 2), ((3, 2, 3), 70), ((6, 3, 6), 7), ((6, 6, 6), 70), ((3, 3, 6), 7), ((12, 9, 10), 7)],
+)
 def test_transpose_and_matrix_product(backend, sizes, per_row):
     left, right = random_blocks(150, 120, sizes[:2], per_row, seed=1), random_blocks(120, 130, sizes[1:], 4, seed=2)
     a, b = BlockMatrix.from_scipy(backend, left, sizes[:2]), BlockMatrix.from_scipy(backend, right, sizes[1:])
     for found, expected in ((a.transposed(), left.T), (a @ b, left @ right)):
         assert found.to_scipy().has_canonical_format
         assert_allclose(found.to_scipy().toarray(), expected.toarray(), atol=1e-12)
+
+
+@pytest.mark.parametrize(("columns", "per_row"), [(300, 60), (100_000, 3), (100_000, 60)])
+def test_a_products_pattern_may_have_long_and_scattered_rows(backend, columns, per_row):
+    left, right = random_blocks(40, 200, (1, 1), per_row, seed=1), random_blocks(200, columns, (1, 1), 40, seed=2)
+    found = BlockMatrix.from_scipy(backend, left).pattern @ BlockMatrix.from_scipy(backend, right).pattern
+    expected = (left @ right).tocsr().sorted_indices()
+    assert_array_equal(download(found.indptr), expected.indptr)
+    assert_array_equal(download(found.indices), expected.indices)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 257, 1_300_001])
+def test_rows_are_allocated_by_their_counts(backend, rows):
+    counts = np.random.default_rng(rows).integers(4, size=rows, dtype=np.int32)
+    pattern = Pattern.allocate(backend, backend.upload(counts), 4)
+    assert_array_equal(download(pattern.indptr), np.r_[0, counts.cumsum()])
+    assert pattern.size == counts.sum()
+
+
+def test_a_few_long_rows_are_multiplied(backend):
+    host, x = random_blocks(20, 90, (6, 6), 60, seed=0), np.random.default_rng(0).normal(size=540)
+    found = BlockMatrix.from_scipy(backend, host, (6, 6)).apply(backend.upload(x), backend.empty(120))
+    assert_allclose(download(found), host @ x, atol=1e-11)
 
 
 def test_pattern_from_a_table_is_sorted_and_distinct(backend):

@@ -1,5 +1,7 @@
 """Smoothers and cycles, against dense algebra."""
 
+from itertools import chain
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -9,9 +11,11 @@ from numpy.testing import assert_allclose
 from hybridsolve import Settings, gallery, solve
 from hybridsolve.backend.base import download
 from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.preconditioners import aggregation
 from hybridsolve.preconditioners.jacobi import Jacobi
 from hybridsolve.preconditioners.multigrid import Level, multigrid
+from hybridsolve.preconditioners.patches import PatchJacobi
 from hybridsolve.preconditioners.smoothers import Chebyshev, GaussSeidel
 
 
@@ -52,6 +56,30 @@ def test_spectral_radius_is_within_the_smoothers_margin(backend):
     matrix, full = coupled_poisson(backend, 2, 20, 20)
     exact = scipy.linalg.eigvalsh(full, np.kron(np.eye(400), full[:2, :2])).max()
     assert exact / 1.05 < Chebyshev(matrix, True).radius <= exact * (1 + 1e-12)
+
+
+def test_spectral_radius_ends_with_an_exhausted_space(backend):
+    matrix, full = coupled_poisson(backend, 1, 3)
+    assert Chebyshev(matrix, True).radius == pytest.approx(np.linalg.eigvalsh(full).max() / full[0, 0])
+
+
+@pytest.mark.parametrize("patches", [[[0, 1, 4], [1, 2]], []])
+def test_patches_add_up_and_leave_other_rows_their_own_blocks(backend, patches):
+    matrix, full = coupled_poisson(backend, 2, 3, 3)
+    expected, lists = np.zeros(full.shape), patches + [[row] for row in np.setdiff1d(range(9), [*chain(*patches)])]
+    for rows in lists:
+        unknowns = np.ix_(*[(2 * np.array(rows)[:, None] + [0, 1]).ravel()] * 2)
+        expected[unknowns] += np.linalg.inv(full[unknowns])
+    owners = np.arange(len(patches)).repeat(list(map(len, patches)) or 0)
+    pattern = Pattern.from_entries(backend, owners, np.array([*chain(*patches)], int), (len(patches), 9))
+    assert_allclose(dense(PatchJacobi(matrix, True, pattern), backend, len(full)), expected, atol=1e-12)
+
+
+def test_aggregates_do_not_depend_on_the_slices_that_the_host_reads(backend, monkeypatch):
+    matrix = coupled_poisson(backend, 1, 15, 14)[0]
+    whole = download(aggregation.aggregate(matrix, 0.5).indices)
+    monkeypatch.setattr(aggregation, "SLICE_ENTRIES", 3)
+    assert download(aggregation.aggregate(matrix, 0.5).indices).tolist() == whole.tolist()
 
 
 def test_prolongation_is_the_smoothed_image_of_the_near_null_vectors(backend):

@@ -12,7 +12,9 @@ from scipy.spatial import Delaunay
 import hybridsolve
 from hybridsolve import Settings
 from hybridsolve.backend import cuda_source
-from hybridsolve.preconditioners.aggregation import group_nodes
+from hybridsolve.backend.cpu import CpuBackend
+from hybridsolve.matrices.block import BlockMatrix
+from hybridsolve.preconditioners.aggregation import aggregate
 from launcher import python
 from models import CASES, ROOT
 
@@ -77,7 +79,8 @@ def test_both_type_codes_of_an_integer_have_one_cuda_type(code):
 def test_aggregates_are_small_and_hold_every_node_that_has_neighbours(seed):
     links = scipy.sparse.random_array((300, 300), density=0.006, rng=seed)
     links = (links + links.T + scipy.sparse.eye_array(300)).tocsr()
-    count = group_nodes(links.indptr, links.indices, np.ones(300), groups := np.full(300, -1, np.int32))
+    aggregates, groups = aggregate(BlockMatrix.from_scipy(CpuBackend(), links), 0.0), np.full(300, -1)
+    groups[np.diff(aggregates.indptr) > 0], count = aggregates.indices, aggregates.columns
     assert ((groups >= 0) == (np.diff(links.indptr) > 1)).all()
     assert groups.max() == count - 1
     for group in range(count):

@@ -108,10 +108,11 @@ class Layout:
             map_rows(backend, _first_half, bounds),
             download(map_rows(backend, _spread, bounds)).T,
         )
-        self.cells = self._of_cells(spreads <= AFFINE)
+        self.cells = self._of_cells(medium, spreads <= AFFINE)
         owners, facets, factors = self._of_facets(batches)
-        by_cell = Pattern.from_table(backend, owners.reshape(-1, 1), len(self.cells)).transposed()[0]
-        if len(batches) > 1:
+        by_facet = Pattern(backend, Pattern.identity(backend, len(owners)).indptr, owners, len(self.cells))
+        by_cell = by_facet.transposed()[0] if len(batches) > 1 else by_facet.room_for_transpose()
+        if len(batches) > 1:  # each batch is in the order of its cells
             facets, factors = (gathered(backend, own, by_cell.indices) for own in (facets, factors))
         laws, geometry = backend.upload(medium.flux_tensors(space.mesh.dimension)), form.mesh.geometry
         sizes = volumes.min(), volumes.max(), medium.moduli.min(), medium.moduli.max()
@@ -138,11 +139,11 @@ class Layout:
             reduce_points(_map_entries, device_mesh.in_cells(rule, cells), {}, bounds, sums=0)
         return bounds
 
-    def _of_cells(self, is_affine: Array) -> Array:
+    def _of_cells(self, medium: Medium, is_affine: Array) -> Array:
         space = self._form.mesh.space
         cells = np.empty((len(is_affine), CELL_FIELDS), np.int32)
         cells[:, FIRST_NODE], cells[:, NODES] = space.cell_offsets[:-1], np.diff(space.cell_offsets)
-        cells[:, MATERIAL] = download(self._form.cell_materials)
+        cells[:, MATERIAL] = medium.index
         for (side,) in (batch.sides for batch in self._form.mesh.cells()):
             members = download(side.cells)
             cells[members, MAP_NODES] = self._tables.map_nodes(side.rule) * ~is_affine[members]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
@@ -101,10 +101,15 @@ class TermOperator(MatrixFree):
         precision = np.float32 if definite and self._layout.is_in_range else np.float64
         with suppress(SolveError):  # only double precision may call a block indefinite
             if single and (inverses := self._inverses(definite, precision, np.float32)):
-                return _Sweeps(partial(self._launch, precision, (*inverses, self._gain)), True)
+                return Sweeps(partial(self._relax, precision, inverses), True)
         inverses = self._inverses(definite, np.float64, np.float64)
         assert inverses
-        return _Sweeps(partial(self._launch, np.float64, (*inverses, self._gain)), False)
+        return Sweeps(partial(self._relax, np.float64, inverses), False)
+
+    def _relax(self, precision: type, inverses: tuple[Array, Array], *arguments: Any) -> None:
+        cells, colors, earlier, later, x, beta, b, solve, out = arguments
+        mode = EARLIER * earlier + LATER * later + SOLVE * solve
+        self._launch(precision, (*inverses, self._gain), cells, mode, colors, -1.0, x, beta, b, out)
 
     def _inverses(self, definite: bool, precision: type, kept_as: type) -> tuple[Array, Array] | None:
         """Return where each cell's inverse starts, and all their entries; or None if they cannot be kept so."""
@@ -163,26 +168,6 @@ class TermOperator(MatrixFree):
             lanes=WARP,
             threads=min(THREADS, 1 + count * (listing[1] or 1) // CELLS_PER_THREAD),
         )
-
-
-@dataclass
-class _Sweeps:
-    launch: Callable[..., None]
-    is_rounded: bool
-
-    def __call__(
-        self,
-        cells: Array | None,
-        colors: Array,
-        earlier: bool,
-        later: bool,
-        x: Array,
-        beta: float,
-        b: Array,
-        solve: bool,
-        out: Array,
-    ) -> None:
-        self.launch(cells, EARLIER * earlier + LATER * later + SOLVE * solve, colors, -1.0, x, beta, b, out)
 
 
 def _stored_rows(form: WeakForm, neighbours: Pattern, plain: list[Term], free: FreeDirections) -> BlockMatrix:

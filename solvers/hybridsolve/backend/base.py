@@ -1,9 +1,10 @@
 """The few things that an algorithm may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from copy import copy
+from itertools import pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -22,10 +23,11 @@ class Backend(ABC):
     xp: Any
     comm: Any = None
     """The MPI ranks that share this backend's factors, if any do. They all hold the same matrices."""
+    splits_rows = False
+    """Whether each of those ranks holds only some rows of a vector."""
     warnings: tuple[str, ...] = ()
     """Why `auto` passed over a GPU that is present."""
     _bytes_each = 0
-    _splits_rows = False
 
     def shared_by(self, comm: Any) -> Self:
         """Return this device as one rank's. All ranks call this, and then make the same choices about memory."""
@@ -36,7 +38,7 @@ class Backend(ABC):
     def with_split_rows(self) -> Self:
         """Return this shared backend for vectors of which each rank holds some rows."""
         split = copy(self)
-        split._splits_rows = True
+        split.splits_rows = True
         return split
 
     @property
@@ -45,7 +47,7 @@ class Backend(ABC):
 
     def total(self, sums: Array) -> Array:
         """Complete host sums over a vector's rows."""
-        return self.comm.sum(np.array(sums, ndmin=1)).reshape(np.shape(sums)) if self._splits_rows else sums
+        return self.comm.sum(np.array(sums, ndmin=1)).reshape(np.shape(sums)) if self.splits_rows else sums
 
     def available_bytes(self) -> int:
         """Return how much more memory arrays can take."""
@@ -121,6 +123,16 @@ def in_host_pieces(array: Array, take: Callable[[int, Array], object]) -> None:
     flat, step = array.reshape(-1), HOST_PIECE_BYTES // array.itemsize
     for start in range(0, flat.size, step):
         take(start, flat[start : start + step])
+
+
+def in_host_slices(array: Array, ends: Sequence[int], take: Callable[[int, Array], object]) -> None:
+    """Call `take(index, entries)` in turn for the slices of a vector between these `ends`, on the same terms."""
+    if hasattr(type(array), "__cuda_array_interface__"):
+        from hybridsolve.backend.gpu_copies import slices_through_buffer
+
+        return slices_through_buffer(array, ends, take)
+    for index, (start, stop) in enumerate(pairwise(ends)):
+        take(index, array[start:stop])
 
 
 def byte_text(count: int) -> str:

@@ -38,11 +38,11 @@ class CpuQueue(Queue):
         )
 
     def cholesky(self, square: View, status: Array) -> None:
-        _routine("lapack", "dpotrf", 5)(b"U", *_integers(square.width), *_tile(square), status.ctypes.data)
+        _routine("lapack", "dpotrf", 5)(b"L", *_integers(square.width), *_tile(square), status.ctypes.data)
 
-    def divide(self, tile: View, lower: View) -> None:
+    def divide(self, tile: View, upper: View) -> None:
         sizes = _integers(tile.width, tile.height)
-        _routine("blas", "dtrsm", 11)(b"L", b"U", b"T", b"N", *sizes, byref(c_double(1)), *_tile(lower), *_tile(tile))
+        _routine("blas", "dtrsm", 11)(b"L", b"L", b"N", b"N", *sizes, byref(c_double(1)), *_tile(upper), *_tile(tile))
 
 
 @cache

@@ -32,14 +32,14 @@ def source(kernel: Kernel, types: tuple[str, ...]) -> str:
     """Return a program whose entry point, `NAME_entry`, hands arguments of these types to the kernel.
 
     Writing the entry point from the real arguments turns a wrong array type into a compile error. The headers in
-    the kernel's folder come before it. A file may define `RESIDENT_BLOCKS`, to hold its registers to what so many
-    blocks leave.
+    this folder and in the kernel's come before it. A file may define `RESIDENT_BLOCKS`, to hold its registers to what
+    so many blocks leave.
     """
     parameters = "".join(f", {c_type} a{index}" for index, c_type in enumerate(types))
     names = "".join(f", a{index}" for index in range(len(types)))
     sizes = f"<{', '.join(map(str, kernel.sizes))}>" if kernel.sizes else ""
-    files = Path(__file__).with_name("thread.cuh"), *sorted(kernel.cuda_file.parent.glob("*.cuh")), kernel.cuda_file
-    definitions = "\n".join(file.read_text("utf-8") for file in dict.fromkeys(files))
+    headers = [file for own in (Path(__file__), kernel.cuda_file) for file in sorted(own.parent.glob("*.cuh"))]
+    definitions = "\n".join(file.read_text("utf-8") for file in dict.fromkeys([*headers, kernel.cuda_file]))
     return f"""constexpr int THREADS_PER_BLOCK = {THREADS_PER_BLOCK}, FLOAT_ARRAYS = {types.count("float*")};
 {definitions}
 #ifndef RESIDENT_BLOCKS

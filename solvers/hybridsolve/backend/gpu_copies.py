@@ -5,7 +5,7 @@ buffer of one of several threads.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
@@ -58,6 +58,29 @@ def through_buffers(array: Array, take: Callable[[int, Array], object]) -> None:
         take(start, buffer)
 
     _in_pieces(fetch, array)
+
+
+def slices_through_buffer(array: Array, ends: Sequence[int], take: Callable[[int, Array], object]) -> None:
+    """Hand a finished vector's slices over in turn, without waiting for other work. The next travels meanwhile."""
+    with _buffers_in_use, cupy.cuda.Device(array.device.id):
+        _, buffers, (stream, *_) = _workers(array.device.id)
+        halves = buffers.view(array.dtype).reshape(2, -1)
+
+        def fetch(index: int) -> Array:
+            start, size = ends[index], ends[index + 1] - ends[index]
+            entries = halves[index % 2, :size] if size <= halves.shape[1] else np.empty(size, array.dtype)
+            (array.data + start * array.itemsize).copy_to_host_async(entries.ctypes.data, entries.nbytes, stream)
+            return entries
+
+        arriving = map(fetch, range(len(ends) - 1))
+        following = next(arriving, None)
+        try:
+            for index in range(len(ends) - 1):
+                stream.synchronize()
+                entries, following = following, next(arriving, None)
+                take(index, entries)
+        finally:
+            stream.synchronize()
 
 
 def _is_large(array: Array) -> bool:

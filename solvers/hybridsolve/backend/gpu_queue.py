@@ -11,7 +11,7 @@ from cupy.cuda import cublas, cusolver, runtime
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.queue import Queue, View, address_of
 
-PLAIN, TRANSPOSED, UPPER = cublas.CUBLAS_OP_N, cublas.CUBLAS_OP_T, cublas.CUBLAS_FILL_MODE_UPPER
+PLAIN, TRANSPOSED, LOWER = cublas.CUBLAS_OP_N, cublas.CUBLAS_OP_T, cublas.CUBLAS_FILL_MODE_LOWER
 
 
 class GpuQueue(Queue):
@@ -52,15 +52,15 @@ class GpuQueue(Queue):
         )
 
     def cholesky(self, square: View, status: Array) -> None:
-        arguments = self._solver, UPPER, square.width, square.address, square.stride
+        arguments = self._solver, LOWER, square.width, square.address, square.stride
         if (size := cusolver.dpotrf_bufferSize(*arguments)) > self._workspace.size:
             self._workspace = cupy.empty(size)
         cusolver.dpotrf(*arguments, self._workspace.data.ptr, size, status.data.ptr)
 
-    def divide(self, tile: View, lower: View) -> None:
+    def divide(self, tile: View, upper: View) -> None:
         cublas.dtrsm(
-            *(self._blas, cublas.CUBLAS_SIDE_LEFT, UPPER, TRANSPOSED, cublas.CUBLAS_DIAG_NON_UNIT),
-            *(tile.width, tile.height, _scalar(1.0)[0], lower.address, lower.stride, tile.address, tile.stride),
+            *(self._blas, cublas.CUBLAS_SIDE_LEFT, LOWER, PLAIN, cublas.CUBLAS_DIAG_NON_UNIT),
+            *(tile.width, tile.height, _scalar(1.0)[0], upper.address, upper.stride, tile.address, tile.stride),
         )
 
 

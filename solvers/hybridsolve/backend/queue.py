@@ -61,11 +61,14 @@ class Queue(ABC):
 
     @abstractmethod
     def cholesky(self, square: View, status: Array) -> None:
-        """Overwrite the lower triangle with its factor. `status[0]` gets 0, or the failed row counted from 1."""
+        """Overwrite the upper triangle with its factor, which cuSOLVER does faster than the lower one.
+
+        `status[0]` gets 0, or the failed row counted from 1.
+        """
 
     @abstractmethod
-    def divide(self, tile: View, lower: View) -> None:
-        """Set tile = tile lower^-T."""
+    def divide(self, tile: View, upper: View) -> None:
+        """Set tile = tile upper^-1."""
 
 
 def address_of(array: Array) -> int:

@@ -19,6 +19,20 @@ struct Thread {
         return value;
     }
 
+    __device__ double largest(double value) const {
+        for (int step = width / 2; step; step /= 2) value = fmax(value, __shfl_xor_sync(mask, value, step));
+        return value;
+    }
+
+    // The sum over this lane and those before it.
+    __device__ int running_sum(int value) const {
+        for (int step = 1; step < width; step *= 2) {
+            const int earlier = __shfl_up_sync(mask, value, step, width);
+            if (lane >= step) value += earlier;
+        }
+        return value;
+    }
+
     __device__ int least(int value) const {
         for (int step = width / 2; step; step /= 2) value = min(value, __shfl_xor_sync(mask, value, step));
         return value;

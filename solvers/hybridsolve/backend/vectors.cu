@@ -23,6 +23,12 @@ __device__ void partial_dots(Thread t, double* sums, const double* x, const doub
     if (t.lane == 0) sums[t.item] = total;
 }
 
+__device__ void add_ratio_times(Thread t, double* out, const double* x, double sign, const double* above,
+                                const double* below, const double* y, int parts, long long size, long long span) {
+    const double ratio = sign * sum_of_parts(t, above, parts) / sum_of_parts(t, below, parts);
+    fill_part(t, out, size, span, [&](long long i) { return x[i] + ratio * y[i]; });
+}
+
 __device__ void fill_noise(Thread t, double* out) {
     unsigned bits = (unsigned)(t.item + 1) * 2654435761u;
     bits = (bits ^ (bits >> 15)) * 73244475u;

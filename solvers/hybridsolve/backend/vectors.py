@@ -1,11 +1,13 @@
 """Vector arithmetic on either backend. Sums are taken in a fixed order, so a solve repeats bit for bit."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.kernel import WARP, Array, Kernel, lanes_for
+from hybridsolve.backend.lanes import pointer
 
 MOST_PARTIAL_SUMS = 4096
 FEWEST_TERMS_PER_SUM = 256
@@ -48,6 +50,28 @@ def partial_dots(start: int, stop: int, sums: Array, x: Array, y: Array, size: i
 
 
 @Kernel
+def add_ratio_times(
+    start: int,
+    stop: int,
+    out: Array,
+    x: Array,
+    sign: float,
+    above: Array,
+    below: Array,
+    y: Array,
+    parts: int,
+    size: int,
+    span: int,
+) -> None:
+    top = bottom = 0.0
+    for part in range(parts):
+        top, bottom = top + above[part], bottom + below[part]
+    ratio, results, left, right = sign * top / bottom, pointer(out, 0), pointer(x, 0), pointer(y, 0)
+    for i in range(start * span, min(size, stop * span)):
+        results[i] = left[i] + ratio * right[i]
+
+
+@Kernel
 def fill_noise(start: int, stop: int, out: Array) -> None:
     for i in range(start, stop):
         bits = (i + 1) * 2654435761 & 0xFFFFFFFF
@@ -87,12 +111,43 @@ def divide(backend: Backend, out: Array, x: Array, y: Array) -> Array:
     return out
 
 
+class Dots:
+    """Dot products that stay on the device, each as a row of partial sums, so that the host need not wait for them.
+
+    A kernel that uses one has an item for each part of the vectors, and adds the row up for itself.
+    """
+
+    def __init__(self, backend: Backend, size: int, count: int) -> None:
+        self._backend, self._parts = backend, min(MOST_PARTIAL_SUMS, 1 + size // FEWEST_TERMS_PER_SUM)
+        self._extent = size, -(-size // (self._parts * WARP)) * WARP
+        self._sums = backend.zeros((count, self._parts)) if count > 1 else backend.empty((1, self._parts))
+
+    def take(self, slot: int, x: Array, y: Array) -> Array:
+        """Return the slot's row, with the sums of x . y."""
+        backend, row = self._backend, self._sums[slot]
+        backend.launch(partial_dots, self._parts, row, x, y, *self._extent, lanes=WARP)
+        if backend.splits_rows:
+            with np.errstate(all="ignore"):
+                row[...] = backend.upload(np.r_[backend.total(download(row).sum()), np.zeros(self._parts - 1)])
+        return row
+
+    def launch(self, kernel: Kernel, *arguments: Any) -> None:
+        """Run a kernel whose last arguments are the count of the parts, the vectors' size and a part's span."""
+        self._backend.launch(kernel, self._parts, *arguments, self._parts, *self._extent, lanes=WARP)
+
+    def add_ratio(self, out: Array, x: Array, sign: float, above: Array, below: Array, y: Array) -> None:
+        """Set out = x + sign (above / below) y, for two rows of sums; `out` may be either operand."""
+        self.launch(add_ratio_times, out, x, sign, above, below, y)
+
+    def values(self) -> list[float]:
+        with np.errstate(all="ignore"):  # callers treat a sum that is not finite as a breakdown
+            return list(download(self._sums).sum(axis=1).tolist())
+
+
 def dot(backend: Backend, x: Array, y: Array) -> float:
-    parts = min(MOST_PARTIAL_SUMS, 1 + x.size // FEWEST_TERMS_PER_SUM)
-    sums = backend.empty(parts)
-    backend.launch(partial_dots, parts, sums, x, y, x.size, -(-x.size // (parts * WARP)) * WARP, lanes=WARP)
-    with np.errstate(all="ignore"):  # callers treat a sum that is not finite as a breakdown
-        return float(backend.total(download(sums).sum()))
+    dots = Dots(backend, x.size, 1)
+    dots.take(0, x, y)
+    return dots.values()[0]
 
 
 def norm(backend: Backend, x: Array) -> float:

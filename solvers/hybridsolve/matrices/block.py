@@ -9,11 +9,13 @@ import scipy
 
 from hybridsolve.backend.base import Backend, download
 from hybridsolve.backend.columns import column_lanes
-from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.backend.cuda_source import THREADS_PER_BLOCK
+from hybridsolve.backend.kernel import WARP, Array, lanes_for
 from hybridsolve.backend.vectors import combine
 from hybridsolve.matrices import block_kernels as kernels
 from hybridsolve.matrices import compensated_kernels, row_kernels
 from hybridsolve.matrices.pattern import Pattern, check_size
+from hybridsolve.matrices.product_kernels import MOTIONS, STRIP, TILE_COLUMNS, TILE_ROWS, matrix_product
 
 ENTRIES_PER_LANE = 8
 MOST_LANES = 1024
@@ -159,9 +161,15 @@ class BlockMatrix:
         self._small_product(*self.arrays, -gain if hold else 0.0, x, gain, b, out, 1, inverse.reshape(-1), hold, keep)
 
     def _small_product(self, *arguments: Any) -> None:
+        kernel = row_kernels.small_product[self.block]
+        self.backend.launch(kernel, self.pattern.rows, *arguments, lanes=self._block_row_lanes)
+
+    @cached_property
+    def _block_row_lanes(self) -> int:
         rows, length = self.pattern.rows, self.pattern.mean_length * self.block[1]
-        lanes = lanes_for(2 * length if rows < BUSY_GPU_THREADS // 4 else max(self.block[0], length / ENTRIES_PER_LANE))
-        self.backend.launch(row_kernels.small_product[self.block], rows, *arguments, lanes=lanes)
+        if rows * THREADS_PER_BLOCK < 2 * BUSY_GPU_THREADS and length >= THREADS_PER_BLOCK:
+            return THREADS_PER_BLOCK
+        return lanes_for(2 * length if rows < BUSY_GPU_THREADS // 4 else max(self.block[0], length / ENTRIES_PER_LANE))
 
     def in_single(self) -> "BlockMatrix":
         """Return a copy in single precision, which serves for products only."""
@@ -226,14 +234,11 @@ class BlockMatrix:
         """Return A B in a pattern that has at least the product's blocks."""
         (height, depth), width = self.block, other.block[1]
         result = BlockMatrix.zeros(pattern, (height, width))
-        group = 8 if width > 4 else 4  # as in the kernel
-        self.backend.launch(
-            kernels.matrix_product[height, depth, width],
-            self.pattern.rows,
-            *self.arrays,
-            *other.arrays,
-            other.pattern.columns,
-            *result.arrays,
-            lanes=group * lanes_for(result.pattern.mean_length, MOST_LANES // group),
-        )
+        tiles = -(-height // TILE_ROWS) * -(-width // TILE_COLUMNS)
+        ways = lanes_for(min(self.pattern.mean_length / 2, 4 * BUSY_GPU_THREADS / max(1, pattern.size * tiles)))
+        lanes = ways * lanes_for(2 * pattern.mean_length * tiles, MOST_LANES)
+        if height == width == MOTIONS >= depth:
+            lanes = WARP * lanes_for(2 * pattern.mean_length / STRIP)
+        arguments = *self.arrays, *other.arrays, pattern.rows, other.pattern.columns, ways, *result.arrays
+        self.backend.launch(matrix_product[height, depth, width], pattern.rows, *arguments, lanes=lanes)
         return result

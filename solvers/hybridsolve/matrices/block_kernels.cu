@@ -82,33 +82,3 @@ __device__ void transpose_blocks(Thread t, const int* sources, const double* dat
     for (int n = t.lane; n < size; n += t.width)
         out[t.item * size + n] = data[sources[t.item] * size + n % height * width + n / height];
 }
-
-// A group of lanes owns one block of the result. They first search a row of B each, and then take a column each.
-template <int R, int K, int C>
-__device__ void matrix_product(Thread t, const int* __restrict__ a_indptr, const int* __restrict__ a_indices,
-                               const double* __restrict__ a, const int* __restrict__ b_indptr,
-                               const int* __restrict__ b_indices, const double* __restrict__ b, long long,
-                               const int* __restrict__ indptr, const int* __restrict__ indices, double* out) {
-    constexpr int GROUP = C > 4 ? 8 : 4;
-    const int member = t.lane % GROUP, leader = threadIdx.x % 32 - member, end = a_indptr[t.item + 1];
-    const unsigned group = ((1u << GROUP) - 1) << leader;
-    for (long long place = indptr[t.item] + t.lane / GROUP; place < indptr[t.item + 1]; place += t.width / GROUP)
-        for (int left = 0; left < C; left += GROUP) {
-            const int column = indices[place], j = min(left + member, C - 1);
-            double totals[R] = {};
-            for (long long first = a_indptr[t.item]; first < end; first += GROUP) {
-                const int row = a_indices[min(first + member, end - 1LL)];
-                const int found = first + member < end ? find(b_indices, b_indptr[row], b_indptr[row + 1], column) : -1;
-                for (unsigned lanes = __ballot_sync(group, found >= 0) & group; lanes; lanes &= lanes - 1) {
-                    const long long k = first + __ffs(lanes) - 1 - leader;
-                    const long long m = __shfl_sync(group, found, __ffs(lanes) - 1);
-#pragma unroll(K > 6 ? 1 : K)
-                    for (int s = 0; s < K; ++s) {
-                        const double entry = b[(m * K + s) * C + j];
-                        for (int i = 0; i < R; ++i) totals[i] += a[(k * R + i) * K + s] * entry;
-                    }
-                }
-            }
-            for (int i = 0; i < R && left + member < C; ++i) out[(place * R + i) * C + j] = totals[i];
-        }
-}

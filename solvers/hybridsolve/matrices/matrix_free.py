@@ -1,33 +1,23 @@
 """A matrix that its owner applies without storing it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple
 
 from hybridsolve.backend.kernel import Array
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.pattern import Pattern
 
 
-class Sweeps(Protocol):
+class Sweeps(NamedTuple):
     """Block Gauss-Seidel on a `MatrixFree` matrix, whose unknowns come in *cells* of any sizes."""
 
+    relax: Callable[[Array | None, Array, bool, bool, Array, float, Array, bool, Array], None]
+    """`relax(cells, colors, earlier, later, x, beta, b, solve, out)` sets out = beta b - A x in these cells or in all,
+    times D^-1 if `solve`. A has only the columns of the cells of earlier and of later `colors`, as flagged. `cells` is
+    a list, or (run, cell) lists that -1 pads."""
     is_rounded: bool
-
-    def __call__(
-        self,
-        cells: Array | None,
-        colors: Array,
-        earlier: bool,
-        later: bool,
-        x: Array,
-        beta: float,
-        b: Array,
-        solve: bool,
-        out: Array,
-    ) -> None:
-        """Set out = beta b - A x in these cells or in all, times D^-1 if `solve`. A has only the columns of the cells
-        of earlier and of later `colors`, as flagged. `cells` is a list, or (run, cell) lists that -1 pads."""
 
 
 class MatrixFree(BlockMatrix, ABC):

@@ -10,7 +10,7 @@ from hybridsolve.errors import SettingsError
 from hybridsolve.matrices import pattern_kernels as kernels
 
 MOST_BLOCKS = np.iinfo(np.int32).max
-SCAN_CHUNK = 256
+SCAN_CHUNK, MOST_CHUNKS = 256, 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +48,13 @@ class Pattern:
 
     @classmethod
     def allocate(cls, backend: Backend, counts: Array, columns: int) -> "Pattern":
-        chunks = -(-counts.size // SCAN_CHUNK)
-        totals, indptr = backend.empty(chunks), backend.zeros(counts.size + 1, np.int32)
-        backend.launch(kernels.chunk_totals, chunks, counts, counts.size, SCAN_CHUNK, totals, lanes=WARP)
-        starts = np.r_[0, np.cumsum(download(totals))]
-        check_size(int(starts[-1]))
-        arguments = counts, counts.size, SCAN_CHUNK, backend.upload(starts, np.int32), indptr
-        backend.launch(kernels.running_totals, chunks, *arguments)
-        return cls(backend, indptr, backend.empty(int(starts[-1]), np.int32), columns)
+        chunk = SCAN_CHUNK * (1 + counts.size // (SCAN_CHUNK * MOST_CHUNKS))
+        chunks = max(1, -(-counts.size // chunk))
+        totals, indptr = backend.empty(chunks), backend.empty(counts.size + 1, np.int32)
+        backend.launch(kernels.chunk_totals, chunks, counts, counts.size, chunk, totals, lanes=WARP)
+        backend.launch(kernels.running_totals, chunks, counts, counts.size, chunk, totals, indptr, lanes=WARP)
+        check_size(size := int(download(totals).sum()))
+        return cls(backend, indptr, backend.empty(size, np.int32), columns)
 
     @property
     def rows(self) -> int:
@@ -84,12 +83,15 @@ class Pattern:
         arrays = (self.backend.upload(own, np.int32) for own in (indptr, np.insert(indices, places[is_new], columns)))
         return Pattern(self.backend, next(arrays), next(arrays), self.columns)
 
+    def room_for_transpose(self) -> "Pattern":
+        """Return a pattern with the `indptr` of the transposed one, and no `indices` written."""
+        counts = self.backend.zeros(self.columns, np.int32)
+        self.backend.launch(kernels.count_columns, self.size, self.indices, counts)
+        return self.allocate(self.backend, counts, self.rows)
+
     def transposed(self) -> tuple["Pattern", Array]:
         """Return the transposed pattern and, for each of its entries, that entry's position in this one."""
-        backend = self.backend
-        counts = backend.zeros(self.columns, np.int32)
-        backend.launch(kernels.count_columns, self.size, self.indices, counts)
-        result = self.allocate(backend, counts, self.rows)
+        backend, result = self.backend, self.room_for_transpose()
         rows, positions, sources = (backend.empty(self.size, np.int32) for _ in range(3))
         cursors = result.indptr.copy()
         backend.launch(kernels.deal_entries, self.rows, self.indptr, self.indices, cursors, rows, positions)

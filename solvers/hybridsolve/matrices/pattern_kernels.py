@@ -24,8 +24,10 @@ def chunk_totals(start: int, stop: int, counts: Array, size: int, chunk: int, to
 
 
 @Kernel
-def running_totals(start: int, stop: int, counts: Array, size: int, chunk: int, starts: Array, indptr: Array) -> None:
-    total = np.int64(starts[start])
+def running_totals(start: int, stop: int, counts: Array, size: int, chunk: int, totals: Array, indptr: Array) -> None:
+    total, indptr[0] = np.int64(0), 0
+    for part in range(start):
+        total += np.int64(totals[part])
     for row in range(start * chunk, min(size, stop * chunk)):
         total += counts[row]
         indptr[row + 1] = total

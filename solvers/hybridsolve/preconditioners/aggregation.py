@@ -5,26 +5,29 @@ problems", 1996.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from hybridsolve.backend.base import download
-from hybridsolve.backend.cpu import compiled
+from hybridsolve.backend.base import download, in_host_slices
+from hybridsolve.backend.cpu import host_loop
 from hybridsolve.backend.kernel import Array, lanes_for
+from hybridsolve.backend.lanes import pointer
 from hybridsolve.backend.threads import pool
 from hybridsolve.backend.vectors import combine, multiply
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.groups import RowGroups
 from hybridsolve.matrices.pattern import Pattern
 from hybridsolve.preconditioners import aggregation_kernels as kernels
+from hybridsolve.preconditioners.aggregation_kernels import ELIGIBLE
 from hybridsolve.preconditioners.jacobi import SparseScaling
 from hybridsolve.preconditioners.smoothers import Chebyshev
 
 STRENGTH_THRESHOLD = 0.55
 """A coupling is strong from this share of its row's strongest. Above 1/2, stretched cells coarsen one way only."""
-FAR_STIFFER = 100.0
 STIFF_SHARE = 0.25
 """Of that threshold, in the rows of a tie."""
+SLICE_ENTRIES = 1 << 20
 
 
 def aggregate(
@@ -46,21 +49,21 @@ def start_aggregating(
         return lambda: row_groups.owners @ of_groups()
     backend, pattern = matrix.backend, matrix.pattern
     norms, diagonal = _block_norms(matrix)
-
-    def strong_from(share: float) -> Array:
-        strong = backend.empty(pattern.size, np.int32)
-        backend.launch(kernels.strong_columns, pattern.rows, *matrix.arrays[:2], norms, diagonal, share, strong)
-        return download(strong)
-
-    indptr, neighbours, groups = download(pattern.indptr), strong_from(threshold), np.full(pattern.rows, -1, np.int32)
+    is_stiff = backend.zeros(pattern.rows, np.int32)
     if stiff_rows is not None:
-        is_stiff = np.bincount(stiff_rows, minlength=pattern.rows).astype(bool).repeat(np.diff(indptr))
-        neighbours = np.where(is_stiff, strong_from(STIFF_SHARE * threshold), neighbours)
-    grouping = pool().submit(group_nodes, indptr, neighbours, download(diagonal), groups)
+        is_stiff = backend.upload(np.bincount(stiff_rows, minlength=pattern.rows), np.int32)
+    strong, states = backend.empty(pattern.size, np.int32), backend.empty(pattern.rows, np.int32)
+    arguments = *matrix.arrays[:2], norms, diagonal, threshold, STIFF_SHARE * threshold, is_stiff, strong, states
+    backend.launch(kernels.strong_columns, pattern.rows, *arguments, lanes=lanes_for(pattern.mean_length))
+    cores = download(states)
+    find_cores: Callable[[], int] = partial(_find_cores, download(pattern.indptr), strong, cores)
+    if pattern.size > SLICE_ENTRIES:  # less is done before another thread would have woken
+        find_cores = pool().submit(find_cores).result
 
     def finish() -> Pattern:
-        count = grouping.result()
-        return Pattern.from_table(backend, backend.upload(groups[:, None]), count)
+        count, groups = find_cores(), backend.empty((pattern.rows, 1), np.int32)
+        backend.launch(kernels.join_aggregates, pattern.rows, pattern.indptr, strong, backend.upload(cores), groups)
+        return Pattern.from_table(backend, groups, count)
 
     return finish
 
@@ -83,33 +86,32 @@ def _group_norms(matrix: BlockMatrix, groups: RowGroups) -> BlockMatrix:
     return BlockMatrix(sums.pattern, backend.xp.sqrt(sums.data))
 
 
-@compiled
-def group_nodes(indptr: Array, neighbours: Array, diagonal: Array, groups: Array) -> int:
-    """Turn the -1 of each node that has neighbours into its aggregate's number, and return how many there are.
+def _find_cores(indptr: Array, strong: Array, groups: Array) -> int:
+    """Number the aggregates' cores in `groups`, and return their count. The host keeps no copy of `strong`."""
+    firsts = np.searchsorted(indptr, np.arange(0, indptr[-1], SLICE_ENTRIES, dtype=np.int32))
+    cuts, count = [*firsts.tolist(), len(groups)], 0
 
-    A node whose neighbours are all free starts an aggregate with them. Each node that is left joins a neighbour's.
-    A soft node among stiff ones starts none, which would join stiff regions that move apart freely.
-    """
-    count = 0
-    for node in range(groups.size):
-        is_free, is_coupled, k = groups[node] < 0, False, indptr[node]
+    def take(index: int, neighbours: Array) -> None:
+        nonlocal count
+        count = _start_aggregates(cuts[index], cuts[index + 1], indptr, neighbours, groups, count)
+
+    in_host_slices(strong, indptr[cuts].tolist(), take)
+    return count
+
+
+@host_loop
+def _start_aggregates(start: int, stop: int, indptr: Array, listed: Array, groups: Array, count: int) -> int:
+    """Let each `ELIGIBLE` node whose `listed` neighbours are all free start an aggregate with them, and count on."""
+    neighbours = pointer(listed, -np.int64(indptr[start]))
+    for node in range(start, stop):
+        is_free, k = groups[node] == ELIGIBLE, indptr[node]
         while is_free and k < indptr[node + 1]:
-            is_free = groups[neighbours[k]] < 0 and diagonal[neighbours[k]] <= FAR_STIFFER * diagonal[node]
-            is_coupled, k = is_coupled or neighbours[k] != node, k + 1
-        if is_free and is_coupled:
+            is_free, k = groups[neighbours[k]] < 0, k + 1
+        if is_free:
             groups[node] = count
             for k in range(indptr[node], indptr[node + 1]):
                 groups[neighbours[k]] = count
             count += 1
-    for node in range(groups.size):
-        k = indptr[node]
-        while groups[node] == -1 and k < indptr[node + 1]:
-            if groups[neighbours[k]] >= 0:
-                groups[node] = -2 - groups[neighbours[k]]  # kept negative for now, so that no node joins through it
-            k += 1
-    for node in range(groups.size):
-        if groups[node] < -1:
-            groups[node] = -2 - groups[node]
     return count
 
 

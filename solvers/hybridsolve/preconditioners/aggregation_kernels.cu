@@ -1,4 +1,5 @@
-constexpr double DEPENDENT = 1e-9, NEGLIGIBLE_COUPLING = 1e-12;
+constexpr double DEPENDENT = 1e-9, NEGLIGIBLE_COUPLING = 1e-12, FAR_STIFFER = 100;
+constexpr int ELIGIBLE = -1, INELIGIBLE = -2;
 
 __device__ void block_norms(Thread t, const int* indptr, const int* indices, const double* data, long long size,
                             double* norms, double* diagonal) {
@@ -11,14 +12,28 @@ __device__ void block_norms(Thread t, const int* indptr, const int* indices, con
 }
 
 __device__ void strong_columns(Thread t, const int* indptr, const int* indices, const double* norms,
-                               const double* diagonal, double threshold, int* strong) {
-    const int row = t.item;
+                               const double* diagonal, double threshold, double stiff_threshold, const int* is_stiff,
+                               int* strong, int* states) {
+    const int row = t.item, first = indptr[row] + t.lane, last = indptr[row + 1];
     double strongest = 0;
-    for (int k = indptr[row]; k < indptr[row + 1]; ++k)
+    for (int k = first; k < last; k += t.width)
         if (indices[k] != row) strongest = fmax(strongest, norms[k] / sqrt(diagonal[indices[k]]));
-    const double least = fmax(threshold * strongest, NEGLIGIBLE_COUPLING * sqrt(diagonal[row]));
-    for (int k = indptr[row]; k < indptr[row + 1]; ++k)
-        strong[k] = norms[k] / sqrt(diagonal[indices[k]]) >= least ? indices[k] : row;
+    const double share = is_stiff[row] ? stiff_threshold : threshold;
+    const double least = fmax(share * t.largest(strongest), NEGLIGIBLE_COUPLING * sqrt(diagonal[row]));
+    bool is_coupled = false, is_soft = false;
+    for (int k = first; k < last; k += t.width) {
+        const int column = strong[k] = norms[k] / sqrt(diagonal[indices[k]]) >= least ? indices[k] : row;
+        is_coupled |= column != row;
+        is_soft |= diagonal[column] > FAR_STIFFER * diagonal[row];
+    }
+    is_coupled = __any_sync(t.mask, is_coupled), is_soft = __any_sync(t.mask, is_soft);
+    if (t.lane == 0) states[row] = is_coupled && !is_soft ? ELIGIBLE : INELIGIBLE;
+}
+
+__device__ void join_aggregates(Thread t, const int* indptr, const int* neighbours, const int* cores, int* groups) {
+    int group = cores[t.item];
+    for (int k = indptr[t.item]; group < 0 && k < indptr[t.item + 1]; ++k) group = cores[neighbours[k]];
+    groups[t.item] = max(group, -1);
 }
 
 // A lane owns the same rows throughout, so only the sums pass between lanes.

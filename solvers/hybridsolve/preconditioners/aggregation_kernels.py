@@ -7,6 +7,9 @@ from hybridsolve.backend.kernel import Array, Kernel
 DEPENDENT = 1e-9
 """A vector that orthogonalisation shrinks by this factor is a blend of the earlier ones."""
 NEGLIGIBLE_COUPLING = 1e-12
+FAR_STIFFER = 100.0
+ELIGIBLE, INELIGIBLE = -1, -2
+"""A node that is in no aggregate yet may start one, or may not."""
 
 
 @Kernel
@@ -26,17 +29,45 @@ def block_norms(
 
 @Kernel
 def strong_columns(
-    start: int, stop: int, indptr: Array, indices: Array, norms: Array, diagonal: Array, threshold: float, strong: Array
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    norms: Array,
+    diagonal: Array,
+    threshold: float,
+    stiff_threshold: float,
+    is_stiff: Array,
+    strong: Array,
+    states: Array,
 ) -> None:
-    """Copy the columns, but name the row itself for a weak one: aggregation skips the diagonal."""
+    """Copy the columns, but name the row itself for a weak one: aggregation skips the diagonal.
+
+    A node needs a neighbour to start an aggregate. A soft node among stiff ones starts none, which would join stiff
+    regions that move apart freely.
+    """
     for row in range(start, stop):
-        strongest = 0.0
+        strongest, is_coupled, is_soft = 0.0, False, False
         for k in range(indptr[row], indptr[row + 1]):
             if indices[k] != row:
                 strongest = max(strongest, norms[k] / math.sqrt(diagonal[indices[k]]))
-        least = max(threshold * strongest, NEGLIGIBLE_COUPLING * math.sqrt(diagonal[row]))
+        share = stiff_threshold if is_stiff[row] else threshold
+        least = max(share * strongest, NEGLIGIBLE_COUPLING * math.sqrt(diagonal[row]))
         for k in range(indptr[row], indptr[row + 1]):
             strong[k] = indices[k] if norms[k] / math.sqrt(diagonal[indices[k]]) >= least else row
+            is_coupled |= strong[k] != row
+            is_soft |= diagonal[strong[k]] > FAR_STIFFER * diagonal[row]
+        states[row] = ELIGIBLE if is_coupled and not is_soft else INELIGIBLE
+
+
+@Kernel
+def join_aggregates(start: int, stop: int, indptr: Array, neighbours: Array, cores: Array, groups: Array) -> None:
+    """A node that is in none of the `cores` joins that of its first neighbour that is. Without one, it gets -1."""
+    for node in range(start, stop):
+        group, k = cores[node], indptr[node]
+        while group < 0 and k < indptr[node + 1]:
+            group, k = cores[neighbours[k]], k + 1
+        groups[node, 0] = group if group >= 0 else -1
 
 
 @Kernel

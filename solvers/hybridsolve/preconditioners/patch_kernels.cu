@@ -42,12 +42,19 @@ __device__ void invert_patches(Thread t, int first, const int* starts, const int
     }
 }
 
+__device__ void copy_lone_rows(Thread t, const int* holder_starts, const double* blocks, long long size,
+                               const int* indptr, double* data) {
+    if (holder_starts[t.item + 1] - holder_starts[t.item] > 1) return;
+    for (int n = 0; n < size; ++n) data[indptr[t.item] * size + n] = blocks[t.item * size + n];
+}
+
 __device__ void add_patches(Thread t, int first, int last, const int* holder_starts, const int* holders,
                             const int* positions, const int* starts, const int* members, const long long* offsets,
                             int order, const double* dense, const int* indptr, const int* indices, double* data) {
     for (int m = holder_starts[t.item]; m < holder_starts[t.item + 1]; ++m) {
-        const int patch = holders[m], count = starts[patch + 1] - starts[patch], size = count * order;
+        const int patch = holders[m];
         if (patch < first || patch >= last) continue;
+        const int count = starts[patch + 1] - starts[patch], size = count * order;
         const double* own = dense + (offsets[patch] - offsets[first]) + (positions[m] - starts[patch]) * order * size;
         for (int j = t.lane; j < count; j += t.width) {
             const long long k = find(indices, indptr[t.item], indptr[t.item + 1], members[starts[patch] + j]);

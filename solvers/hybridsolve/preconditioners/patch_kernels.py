@@ -39,6 +39,16 @@ def invert_patches(
 
 
 @Kernel
+def copy_lone_rows(
+    start: int, stop: int, holder_starts: Array, blocks: Array, size: int, indptr: Array, data: Array
+) -> None:
+    """Give each block row that is in no patch but its own the inverse of its diagonal block."""
+    for row in range(start, stop):
+        for n in range(size if holder_starts[row + 1] - holder_starts[row] == 1 else 0):
+            pointer(data, indptr[row] * size)[n] = pointer(blocks, row * size)[n]
+
+
+@Kernel
 def add_patches(
     start: int,
     stop: int,

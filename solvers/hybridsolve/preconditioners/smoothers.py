@@ -220,10 +220,10 @@ class MatrixFreeGaussSeidel(Colored):
 
     def __init__(self, matrix: MatrixFree, definite: bool, sweeps: int, single: bool) -> None:
         super().__init__(matrix, sweeps, matrix.cells, by_runs if matrix.backend.name == "cpu" else by_rows)
-        self._relax = matrix.sweeps(definite, single)
+        self._relax, self._is_rounded = matrix.sweeps(definite, single)
 
     def round(self) -> bool:
-        return self._relax.is_rounded
+        return self._is_rounded
 
     def _launch(
         self, rows: Array | None, earlier: bool, later: bool, x: Array, beta: float, b: Array, solve: bool, out: Array
@@ -261,6 +261,6 @@ def _relax_columns(
 def spectral_radius(matrix: BlockMatrix, jacobi: Operator) -> float:
     """Estimate the largest eigenvalue of D^-1 A by Lanczos steps in the inner product of D^-1."""
     backend, size = matrix.backend, matrix.shape[0]
-    steps = lanczos(backend, matrix, jacobi, matrix.apply(even_noise(backend, matrix.row_sums), backend.empty(size)))
-    projections = list(islice(steps, LANCZOS_STEPS))
+    start = matrix.apply(even_noise(backend, matrix.row_sums), backend.empty(size))
+    projections = list(islice(lanczos(backend, matrix, jacobi, start, LANCZOS_STEPS), LANCZOS_STEPS))
     return float(np.abs(projections[-1].ritz()[0]).max()) if projections else 1.0

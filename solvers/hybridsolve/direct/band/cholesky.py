@@ -15,6 +15,7 @@ from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.queue import Queue, View
 from hybridsolve.backend.vectors import gather_rows
 from hybridsolve.direct.band.layout import BandLayout
+from hybridsolve.direct.band.narrow import NARROW, NarrowSweeps
 from hybridsolve.direct.band.queues import factor_on_queues
 from hybridsolve.direct.band.threads import factor_on_threads
 from hybridsolve.direct.band.tile_store import Resident, TileStore
@@ -34,10 +35,11 @@ class BandCholesky:
     ) -> None:
         self.backend, self.layout, self._store = matrix.backend, layout, store
         self._order, self._position = (self.backend.upload(array) for array in (layout.order, layout.position))
-        self._scratch = Scratch(self.backend)
+        self._scratch, self._narrow = Scratch(self.backend), None
         if self.backend.name == "cpu" and isinstance(store, Resident):
             statuses = factor_on_threads(matrix, layout, store.memory, progress)
         else:
+            self._narrow = NarrowSweeps(self.backend, layout, store)
             try:
                 statuses = factor_on_queues(matrix, layout, store, progress)
             finally:
@@ -46,10 +48,15 @@ class BandCholesky:
 
     def apply(self, x: Array, out: Array) -> Array:
         backend, blocks, queue = self.backend, len(self.layout.order), self.backend.queue("panels")
-        work = self._scratch.shaped(len(out), out.size // len(out))
+        columns = out.size // len(out)
+        narrow = self._narrow if columns <= NARROW else None
+        work = narrow.block(columns) if narrow else self._scratch.shaped(len(out), columns)
         gather_rows(backend, work.reshape(blocks, -1), x.reshape(blocks, -1), self._order)
         with queue.current():
-            self._substitute(queue, View.of(work), View.of(out.reshape(work.shape)))
+            if narrow:
+                narrow.substitute()
+            else:
+                self._substitute(queue, View.of(work), View.of(out.reshape(work.shape)))
         gather_rows(backend, out.reshape(blocks, -1), work.reshape(blocks, -1), self._position)
         return out
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from hybridsolve.backend.base import Backend
 from hybridsolve.backend.kernel import Array
 from hybridsolve.direct.plan import plan_of
 from hybridsolve.matrices.pattern import Pattern
@@ -53,16 +54,13 @@ class BandLayout:
         known = _known.setdefault(pattern, {})
         if (block, ordering) not in known:
             quotient = Quotient(pattern, row_groups)
-            graph, device, layouts = quotient.whole, pattern.backend.name, []
+            graph, layouts = quotient.whole, []
             for name, nodes in _orders(quotient, ordering, coordinates):
                 order = quotient.rows(nodes)
                 position = inverse(order)
                 ends = ((reaches(*graph, order, position) + 1) * block).repeat(block)
                 heights = (ends - np.arange(ends.size)).astype(float)
-                width = int(np.clip(heights.mean() // TILES_ACROSS[device] // 32 * 32, *TILE_WIDTHS[device]))
-                is_roomy = 8 * (heights.sum() + width * ends.size) < ROOMY_SHARE * pattern.backend.available_bytes()
-                if width > TILE_WIDTHS[device][0] and device == "gpu" and (pattern.backend.comm or not is_roomy):
-                    width = int(np.clip(width // 64 * 32, TILE_WIDTHS[device][0], FRUGAL_WIDTH))
+                width = _tile_width(pattern.backend, heights)
                 layouts.append(((heights * heights).sum(), cls(graph, name, order, position, ends, width)))
             known[block, ordering] = min(layouts, key=lambda pair: pair[0])[1]
         return known[block, ordering]
@@ -101,6 +99,15 @@ class BandLayout:
 
 
 _known: WeakKeyDictionary[Pattern, dict[tuple[int, Ordering], BandLayout]] = WeakKeyDictionary()
+
+
+def _tile_width(backend: Backend, heights: Array) -> int:
+    """Return a share of the columns' mean height. Ranks take turns with the tiles, and so want narrower ones too."""
+    (least, most), across = TILE_WIDTHS[backend.name], TILES_ACROSS[backend.name]
+    padded_bytes = 8 * (heights.sum() + heights.size * min(most, heights.mean()))
+    if backend.name == "gpu" and (backend.comm or padded_bytes > ROOMY_SHARE * backend.available_bytes()):
+        most, across = min(most, FRUGAL_WIDTH), 2 * across
+    return int(np.clip(heights.mean() // across // 32 * 32, least, most))
 
 
 def _orders(quotient: Quotient, ordering: Ordering, coordinates: Coordinates) -> Iterator[tuple[Ordering, Array]]:

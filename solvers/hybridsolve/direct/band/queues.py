@@ -38,8 +38,9 @@ class TileSteps:
         """Factor a tile that has all its updates."""
         width, corner = tile.shape[1], self._corner
         diagonal = View.of(corner).corner(width, width)
-        self._backend.launch(kernels.lift_diagonal, width, tile, width, corner, len(corner), lanes=WARP)
-        queue.cholesky(diagonal, self.statuses[index:])
+        self._backend.launch(kernels.lift_diagonal, width, tile, width, corner, 1, len(corner), lanes=WARP)
+        queue.cholesky(diagonal, status := self.statuses[index:])
+        self._backend.launch(kernels.find_failed_pivot, 1, corner, width, len(corner), status, lanes=WARP)
         queue.divide(View.of(tile), diagonal)
 
 

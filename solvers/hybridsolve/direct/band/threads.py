@@ -132,7 +132,7 @@ def finish_tile(tile: Array, status: Array, dpotrf: int, letters: Array, words: 
     """Factor a tile that has all its updates. `status[0]` gets 0, or the failed row counted from 1."""
     words[0] = width = tile.shape[1]
     corner = np.empty((width, width))
-    _lift_diagonal(0, width, tile, width, corner, width)
+    _lift_diagonal(0, width, tile, width, corner, width, 1)
     call(dpotrf, (_at(letters, 0), _at(words, 0), _at(corner, 0), _at(words, 0), _at(status, 0)))
     _divide(tile, corner)
 
