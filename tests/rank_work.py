@@ -123,14 +123,14 @@ def unstable(method, comm):
         return {"refused": np.array(float("the penalty is too small" in str(error)))}
 
 
-def thin_wall(method, comm):
+def thin_wall(method, thickness, comm):
     """Return the sag of a plate, to five digits. The ranks may take half as many iterations again as one."""
-    plate = {"shape": "box", "cell": "tetra", "cells": [16, 16, 1], "size": [1, 1, 0.03]}
+    plate = {"shape": "box", "cell": "tetra", "cells": [16, 16, 1], "size": [1, 1, thickness]}
     given = cantilever("tetra", 1, mesh=plate, discretization={"method": method, "degree": 2})
     alone = execute(given, None, "cpu", ["solver.method=cg"])
     result = execute(given, None, "cpu", ["solver.method=petsc"], comm=comm) if comm else alone
     assert result.solver.iterations <= 1.5 * alone.solver.iterations
-    return {"sag": np.round([result.load_cases["default"].max_displacement], 1)}
+    return {"sag": np.round([result.load_cases["default"].max_displacement * (thickness / 0.03) ** 2], 1)}
 
 
 def with_choice(given, **discretization):
@@ -228,7 +228,16 @@ def of_case(given, *overrides):
 
 
 WORK = {
-    **{f"petsc thin wall, {method}": partial(thin_wall, method) for method in ("sipg", "continuous")},
+    **{f"petsc thin wall, {method}": partial(thin_wall, method, 0.03) for method in ("sipg", "continuous")},
+    "petsc stretched cells": partial(thin_wall, "sipg", 0.014),
+    "petsc sheet": partial(thin_wall, "continuous", 0.005),
+    "petsc patches with pressures": of_case(
+        cantilever("tetra", 2, materials=[{"E": 1, "nu": 0.49}]),
+        *("solver.method=petsc", "discretization.degree=2", "mesh.size=[1, 1, 0.15]"),
+    ),
+    "petsc patches on few cells": of_case(
+        cantilever("quad", 2), "solver.method=petsc", "discretization.degree=2", "mesh.size=[1, 0.1]"
+    ),
     **{
         f"{m} {name}": partial(linear_system, m, matrix)
         for m, each in MATRICES.items()

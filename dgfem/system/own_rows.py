@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from dgfem.system.rigid_motions import rigid_motions
 from dgfem.system.structure import structure_of
 from dgfem.system.system import System
 from hybridsolve.facade.backend import CpuBackend
-from hybridsolve.facade.distributed import Communicator, Level
+from hybridsolve.facade.distributed import Communicator, Level, RankPatches
 from hybridsolve.facade.matrices import BlockMatrix
-from hybridsolve.facade.solvers import EPSILON, bending_cycle
+from hybridsolve.facade.solvers import EPSILON, bending_cycle, with_coarse_factor
 
 
 class _Numbering:
@@ -75,7 +76,12 @@ class OwnRows:
         groups = structure.row_groups
         if groups is not None:
             groups = np.r_[0, np.cumsum(np.diff(groups)[self._owners == self._comm.rank])]
-        cycle = bending_cycle if spaces and spaces[-1].bends else None
+        cycle, patches = None, spaces[-1].patches() if spaces else None
+        if spaces and spaces[-1].bends:
+            unknowns = int(self._comm.allgather(system.matrix.shape[0]).max())
+            factor = with_coarse_factor(structure, unknowns).coarse_solver
+            cycle = partial(bending_cycle, factor if spaces[-1].locks else None)
+        has_patches = self._comm.allgather(patches is not None).any()
         del self._system, system, structure, spaces
         while prolongations:
             finer = nodes
@@ -83,7 +89,13 @@ class OwnRows:
                 replace(finer.space, degree=1) if finer.space.continuous else finer.space.continuous_space,
                 prolongations[0].block[1],
             )
-            yield Level(finer.rows(matrices.pop(0), finer), finer.rows(prolongations.pop(0), nodes), row_groups=groups)
+            scaling = partial(RankPatches, patches, finer.numbers) if has_patches and len(prolongations) == 1 else None
+            yield Level(
+                finer.rows(matrices.pop(0), finer),
+                finer.rows(prolongations.pop(0), nodes),
+                row_groups=groups,
+                scaling=scaling,
+            )
             groups = None
         modes = self._about_one_point(nodes.own(modes), nodes.space)
         yield Level(nodes.rows(matrices.pop(), nodes), near_null=modes, row_groups=groups, cycle=cycle)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from itertools import zip_longest
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -33,6 +34,9 @@ DEPENDENT = 1e-10
 OUT_OF_MEMORY = 55
 AGGREGATION_OPTIONS = {"pc_gamg_threshold": 0.01, "pc_gamg_coarse_eq_limit": 300, "mg_levels_pc_type": "pbjacobi"}
 FRUGAL_PRODUCTS = "mat_product_clear", True
+
+MakeScaling: TypeAlias = Callable[[Any, bool], object]
+"""Of a PETSc matrix and whether it is definite. It returns the context of a preconditioner of type `python`."""
 
 
 @cache
@@ -72,6 +76,8 @@ class Level:
     row_groups: Array | None = None
     cycle: MakeCycle | None = None
     """Takes the place of GAMG on the last level, if that fits on every rank."""
+    scaling: MakeScaling | None = None
+    """Takes the place of the inverted diagonal in the level's smoother. It too is given on every rank, or on none."""
 
 
 def _group_diagonal(rows: Any, offsets: Array, first: int) -> Any:
@@ -125,6 +131,7 @@ class PetscSolver:
         )
         self._operators: list[Any] = []
         self._prolongations: list[Any] = []
+        self._scalings: list[MakeScaling | None] = []
         self._diagonal: Any = None
         self._redundant: RedundantCycle | None = None
         self._group_orders: Array = None
@@ -209,6 +216,7 @@ class PetscSolver:
                 self._diagonal = self._plain(_group_diagonal(rows, level.row_groups, first), sizes, block)
                 self._group_orders = (np.diff(level.row_groups) * block).astype(petsc.IntType)
         self._operators.append(handle)
+        self._scalings.append(level.scaling)
         if level.prolongation is not None:
             self._prolongations.append(level.prolongation)
 
@@ -264,6 +272,9 @@ class PetscSolver:
                     cycle.setMGInterpolation(index, self._prolongations[-index])
                     smoother.setTolerances(max_it=SMOOTHING_STEPS)
                     smoother.getPC().setType("vpbjacobi" if grouped else "pbjacobi")
+                    if scaling := self._scalings[-1 - index]:
+                        smoother.getPC().setType("python")
+                        smoother.getPC().setPythonContext(scaling(operator, symmetric))
             last = cycle.getMGCoarseSolve().getPC()
         last.setType("vpbjacobi" if diagonal and levels == 1 else ONE_LEVEL.get(self.settings.preconditioner, "gamg"))
         if self._redundant and symmetric == self._symmetric:
@@ -314,6 +325,7 @@ class PetscOnWhole:
         near_null: Array | None,
         row_groups: Array | None,
         cycle: MakeCycle | None,
+        scalings: Sequence[MakeScaling | None],
         settings: Settings,
         symmetric: bool,
         progress: Progress | None,
@@ -325,8 +337,8 @@ class PetscOnWhole:
         ]
         modes = None if near_null is None else near_null.reshape(len(near_null), -1)[splits[-1].own]
         levels = (
-            Level(split.rows(matrix), prolongation and split.rows(prolongation), modes, split.groups, cycle)
-            for split, matrix, prolongation in zip(splits, matrices, [*prolongations, None], strict=True)
+            Level(split.rows(matrix), prolongation and split.rows(prolongation), modes, split.groups, cycle, scaling)
+            for split, matrix, prolongation, scaling in zip_longest(splits, matrices, prolongations, scalings)
         )
         self._matrix = matrices[0]
         self._split, self._solver = splits[0], PetscSolver(backend.comm, levels, settings, symmetric, progress)

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hybridsolve.backend.cpu import CpuBackend
 from hybridsolve.backend.kernel import Array
 from hybridsolve.distributed.communicator import Communicator
 from hybridsolve.matrices.block import BlockMatrix, Operator
@@ -30,7 +29,7 @@ class RedundantCycle:
 
         self._comm, self._starts = comm, _starts(comm, rows.shape[0])
         indptr = np.r_[0, np.cumsum(joined(np.diff(rows.indptr)))].astype(np.int32)
-        pattern = Pattern(CpuBackend(), indptr, joined(rows.indices).astype(np.int32), len(indptr) - 1)
+        pattern = Pattern(comm.backend("cpu"), indptr, joined(rows.indices).astype(np.int32), len(indptr) - 1)
         self._cycle = make(BlockMatrix(pattern, joined(rows.data)), definite, joined(near_null))
 
     @staticmethod

@@ -1,7 +1,7 @@
 """Linear solves of a matrix that is on a device."""
 
 from hybridsolve.auto.linear import AutoSolver
-from hybridsolve.auto.plans import ROUNDING_FAILURES, least_stiffened
+from hybridsolve.auto.plans import ROUNDING_FAILURES, least_stiffened, with_coarse_factor
 from hybridsolve.direct.augmented import factored_shape
 from hybridsolve.direct.factors import layout_of, sides_of
 from hybridsolve.direct.sparsity import draw_sparsity
@@ -33,5 +33,6 @@ __all__ = [
     "least_stiffened",
     "sides_of",
     "survives_rounding",
+    "with_coarse_factor",
     "worst",
 ]

@@ -64,6 +64,10 @@ class CoarseSpace:
     def restriction(self) -> BlockMatrix:
         return self.prolongation.transposed()
 
+    def patches(self) -> Pattern | None:
+        """Return the (cluster, block row) pattern for a Chebyshev smoother on the level above."""
+        return self.clusters @ self.restriction.pattern if self.clusters and not self.sweeps else None
+
 
 class Level:
     """Smooth, correct from the coarser level, smooth again. Without a coarser level it only smooths."""
@@ -146,9 +150,12 @@ def multigrid(
     return cycle
 
 
-def bending_cycle(matrix: BlockMatrix, definite: bool, near_null: Array) -> Operator:
-    """Return the cycle of the matrix of a space that `bends`."""
-    return _Builder(definite, near_null, bends=True).over_spaces(matrix, (), None, None)
+def bending_cycle(
+    factor: Callable[[BlockMatrix, bool], Operator | None] | None, matrix: BlockMatrix, definite: bool, near_null: Array
+) -> Operator:
+    """Return the cycle of the matrix of a space that `bends`. One that `locks` is given a `factor` to try first."""
+    inverse = factor(matrix, definite) if factor else None
+    return inverse or _Builder(definite, near_null, bends=True).over_spaces(matrix, (), None, None)
 
 
 @dataclass(frozen=True)
@@ -183,8 +190,7 @@ class _Builder:
         if space.sweeps:
             return GaussSeidel(matrix, self.definite, space.sweeps, groups)
         reach = SMOOTHED_RANGE * (space.degree / CHEBYSHEV_DEGREE) ** 2
-        patches = space.clusters @ space.restriction.pattern if space.clusters else None
-        return Chebyshev(matrix, self.definite, groups, space.degree, reach, patches)
+        return Chebyshev(matrix, self.definite, groups, space.degree, reach, space.patches())
 
     def _over_aggregates(
         self,

@@ -1,6 +1,10 @@
 """Setting up the preconditioner that the settings name, here or in PETSc."""
 
-from hybridsolve.distributed.petsc import PetscOnWhole
+from functools import partial
+
+import numpy as np
+
+from hybridsolve.distributed.petsc import MakeScaling, PetscOnWhole
 from hybridsolve.krylov.monitor import Progress
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.matrices.condensed import Condensed, base_of
@@ -9,6 +13,7 @@ from hybridsolve.matrices.matrix_free import MatrixFree
 from hybridsolve.matrices.updated import Updated
 from hybridsolve.preconditioners.aggregation import galerkin_product
 from hybridsolve.preconditioners.ainv import ApproximateInverse
+from hybridsolve.preconditioners.distributed import RankPatches
 from hybridsolve.preconditioners.ilut import IncompleteLU
 from hybridsolve.preconditioners.jacobi import Identity, Jacobi, block_jacobi
 from hybridsolve.preconditioners.multigrid import CoarseSpace, bending_cycle, multigrid
@@ -72,6 +77,11 @@ def _galerkin(matrix: BlockMatrix, space: CoarseSpace) -> BlockMatrix:
     return galerkin_product(space.restriction, matrix, space.prolongation)
 
 
+def _scaling(space: CoarseSpace) -> MakeScaling | None:
+    patches = space.patches()
+    return partial(RankPatches, patches, np.arange(patches.columns)) if patches else None
+
+
 def petsc_solver(
     matrix: BlockMatrix, settings: Settings, structure: Structure, progress: Progress | None
 ) -> PetscOnWhole:
@@ -81,12 +91,16 @@ def petsc_solver(
     for space in spaces:
         given = None if isinstance(matrix, Condensed) else space.matrix  # that is the coarse matrix of its base
         matrices.append(given or _galerkin(matrices[-1], space))
+    cycle = None
+    if spaces and (last := spaces[-1]).bends:
+        cycle = partial(bending_cycle, structure.coarse_solver if last.locks else None)
     return PetscOnWhole(
         matrices,
         prolongations,
         near_null,
         structure.row_groups,
-        bending_cycle if spaces and spaces[-1].bends else None,
+        cycle,
+        [_scaling(space) for space in spaces],
         settings,
         structure.symmetric,
         progress,
