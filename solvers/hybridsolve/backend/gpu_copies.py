@@ -41,10 +41,10 @@ def to_device(array: Array) -> Array:
 
 
 def to_host(array: Array) -> Array:
+    cupy.cuda.get_current_stream().synchronize()  # a copy that waits holds up other threads' copies
     if not _is_large(array):
         return array.get()
     result = np.empty(array.size, array.dtype)
-    cupy.cuda.get_current_stream().synchronize()
     through_buffers(array, lambda start, piece: np.copyto(result[start : start + piece.size], piece))
     return result.reshape(array.shape)
 

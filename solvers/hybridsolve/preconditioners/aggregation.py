@@ -13,6 +13,7 @@ from hybridsolve.backend.base import download, in_host_slices
 from hybridsolve.backend.cpu import host_loop
 from hybridsolve.backend.kernel import Array, lanes_for
 from hybridsolve.backend.lanes import pointer
+from hybridsolve.backend.strips import prefetch
 from hybridsolve.backend.threads import pool
 from hybridsolve.backend.vectors import combine, multiply
 from hybridsolve.matrices.block import BlockMatrix
@@ -27,7 +28,7 @@ STRENGTH_THRESHOLD = 0.55
 """A coupling is strong from this share of its row's strongest. Above 1/2, stretched cells coarsen one way only."""
 STIFF_SHARE = 0.25
 """Of that threshold, in the rows of a tie."""
-SLICE_ENTRIES = 1 << 20
+SLICE_ENTRIES, NODES_AHEAD = 1 << 20, 48
 
 
 def aggregate(
@@ -104,6 +105,8 @@ def _start_aggregates(start: int, stop: int, indptr: Array, listed: Array, group
     """Let each `ELIGIBLE` node whose `listed` neighbours are all free start an aggregate with them, and count on."""
     neighbours = pointer(listed, -np.int64(indptr[start]))
     for node in range(start, stop):
+        if node + NODES_AHEAD < stop and groups[node + NODES_AHEAD] == ELIGIBLE:  # a GPU's rows are in no cache
+            prefetch(listed, np.int64(indptr[node + NODES_AHEAD]) - indptr[start], 32)
         is_free, k = groups[node] == ELIGIBLE, indptr[node]
         while is_free and k < indptr[node + 1]:
             is_free, k = groups[neighbours[k]] < 0, k + 1
