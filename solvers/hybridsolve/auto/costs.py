@@ -45,7 +45,7 @@ SPEEDS = {
         column_entry=1.5e-10,
         solve_latency=1e-3,
         step_entry=1.8e-9,
-        step_latency=3.5e-4,
+        step_latency=8e-4,
         setup_steps=8,
     ),
     "gpu": Speed(
