@@ -300,6 +300,12 @@ class Result:
     """Of a deck."""
     warnings: list[str]
     _modes: ModeFields | None = field(default=None, repr=False)
+    version: str | None = None
+    """Of the dgfem that solved it."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each input file, by its path from the result folder."""
+    overrides: list[str] | None = None
+    """What `--set` changed in the case."""
 
     @property
     def fields(self) -> ModeFields | HeatFields | None:

@@ -216,6 +216,22 @@ def view(
 
 
 @app.command()
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run or of a study.")]) -> None:
+    """Write report.html into a result folder: one file for a checker, which prints well."""
+    from dgfem.io.results.folder import RESULTS, author_of
+    from dgfem.report.of_run import write_report
+    from dgfem.study.rows import RECORD
+    from dgfem.study.running import report_study
+
+    with reporting_errors():
+        has_study = author_of(folder / RECORD) == "study"
+        written = [write_report(folder)] if not has_study or author_of(folder / RESULTS) == "run" else []
+        written += [report_study(folder)] if has_study else []
+    for path, lacks in written:
+        _report(lacks, one_line(f"wrote {path}"))
+
+
+@app.command()
 def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Its suffix names one of meshio's formats.")],

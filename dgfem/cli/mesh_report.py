@@ -8,7 +8,7 @@ import numpy as np
 
 from dgfem.cli.terminal import aligned
 from dgfem.errors import point_text
-from dgfem.fe.measures import cell_measures, cell_qualities, edge_length_range, side_measures
+from dgfem.fe.measures import cell_measures, cell_qualities, side_measures
 from dgfem.io.geometry.meshing import Geometry, geometry_kind, mesh_geometry
 from dgfem.io.meshes.building import naming_the_file
 from dgfem.io.meshes.listing import split_by
@@ -17,8 +17,8 @@ from dgfem.mesh.cell_types import Array
 from dgfem.mesh.checking import check_mesh
 from dgfem.mesh.mesh import Group, Mesh
 from dgfem.mesh.touching import touching_and_overlap_warnings
-
-MEASURE_NAMES = {1: "length", 2: "area", 3: "volume"}
+from dgfem.report.mesh_shape import MEASURE_NAMES, shape_of, shape_rows
+from dgfem.report.wording import cad_text, counted
 
 
 def describe_mesh(path: Path, name: str | None = None) -> dict[str, Any]:
@@ -31,8 +31,7 @@ def describe_mesh(path: Path, name: str | None = None) -> dict[str, Any]:
     for block in raw.blocks:
         for listed, cells in split_by(block.listed_nodes).items():
             cell_types[block.cell_type.name + str(listed) * (listed > block.vertices.shape[1])] += len(cells)
-    measures, qualities, nodes = cell_measures(mesh), cell_qualities(mesh), mesh.geometry.reshape(-1, mesh.dimension)
-    worst = mesh.cells[qualities.argmin()]
+    measures = cell_measures(mesh)
     return {
         "dimension": mesh.dimension,
         "cells": len(mesh.cells),
@@ -48,13 +47,7 @@ def describe_mesh(path: Path, name: str | None = None) -> dict[str, Any]:
         "unusable_groups": mesh.other_groups,
         "vertices": len(mesh.points),
         "parts": int(mesh.part.max()) + 1,
-        "bounds": [nodes.min(axis=0).tolist(), nodes.max(axis=0).tolist()],
-        "edge_lengths": list(edge_length_range(mesh)),
-        "quality": {
-            "median": float(np.median(qualities)),
-            "worst": float(qualities.min()),
-            "worst_at": mesh.points[worst[worst >= 0]].mean(axis=0).tolist(),
-        },
+        **shape_of(mesh, cell_qualities(mesh)),
         **(_geometry_report(geometry) if geometry else {}),
         # A run bonds the solids that touch.
         "warnings": mesh.warnings + (geometry.warnings(False) if geometry else touching_and_overlap_warnings(mesh)),
@@ -93,15 +86,12 @@ def _boundary(mesh: Mesh, sides: Array) -> dict[str, Any]:
 
 
 def mesh_text(report: dict[str, Any]) -> str:
-    dimension, quality = report["dimension"], report["quality"]
+    dimension = report["dimension"]
     types = ", ".join(f"{count:,} {name}" for name, count in report["cell_types"].items())
-    vertices, parts = _counted(report["vertices"], "vertices"), _counted(report["parts"], "parts")
-    (low, high), worst_at = map(point_text, report["bounds"]), point_text(quality["worst_at"])
+    vertices, parts = counted(report["vertices"], "vertices"), counted(report["parts"], "parts")
     rows = [
         ("cells", f"{types}; {dimension}D, {vertices}, {parts}"),
-        ("size", f"{MEASURE_NAMES[dimension]} {report['measure']:.6g}, from {low} to {high}"),
-        ("edges", "{:.3g} to {:.3g} long".format(*report["edge_lengths"])),
-        ("quality", f"median {quality['median']:.2f}, worst {quality['worst']:.2g} at {worst_at}; 1 is regular"),
+        *shape_rows(report, dimension, report["measure"]),
     ]
     if "faces" in report:
         rows.insert(0, ("geometry", cad_text(report["length_unit"], len(report["regions"]), report["size"])))
@@ -117,18 +107,8 @@ def mesh_text(report: dict[str, Any]) -> str:
                 rows.append((name, f"{face['kind']}, area {face['area']:.6g}, through {point_text(face['point'])}"))
                 continue
             measure = f", {MEASURE_NAMES[own_dimension]} {group['measure']:.6g}" if own_dimension else ""
-            rows.append((f"{label} {name}", _counted(group["count"], members) + measure))
+            rows.append((f"{label} {name}", counted(group["count"], members) + measure))
     rows += [(f"unusable {name}", what) for name, what in report["unusable_groups"].items()]
     if not report["boundaries"]:
         rows.append(("boundaries", "none; choose facets with 'where'"))
     return aligned(rows)
-
-
-def cad_text(unit: str | None, solids: int, size: float) -> str:
-    lengths = "the file has no unit of length" if unit is None else f"the file's unit of length is {unit}"
-    converted = ", converted to mm" * (unit not in ("mm", None))
-    return f"{solids:,} solid{'s' * (solids > 1)}; {lengths}{converted}; meshed with size {size:.3g}"
-
-
-def _counted(count: int, plural: str) -> str:
-    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"

@@ -8,17 +8,15 @@ from pathlib import Path
 from dgfem.analysis.advice import singularity_text
 from dgfem.analysis.factor_plan import planned_factor
 from dgfem.analysis.result import HeatResult, LoadCase, MatrixResult, Result, SolverReport, value_name
-from dgfem.cli.mesh_report import cad_text
 from dgfem.cli.terminal import aligned, one_line
 from dgfem.errors import point_text
 from dgfem.pipeline.planning import Job
 from dgfem.post.ties import TieResult
+from dgfem.report import wording
 from hybridsolve.facade.backend import byte_text
-from hybridsolve.facade.solvers import EPSILON
 
 MOST_MODES = 30
 NOTE_WIDTH = 100
-STOPS = {"converged": "converged", "rounding_limit": "at the limit that rounding allows"}
 
 
 Rows = list[tuple[str, str]]
@@ -27,7 +25,8 @@ Rows = list[tuple[str, str]]
 def result_summary(result: Result, out: Path) -> str:
     problem = f"{result.problem}, {result.cells:,} cells"
     details = [
-        ("geometry", f"{own.file}: {cad_text(own.length_unit, own.solids, own.size)}") for own in result.geometry or []
+        ("geometry", f"{own.file}: {wording.cad_text(own.length_unit, own.solids, own.size)}")
+        for own in result.geometry or []
     ]
     if len({step.case for step in result.steps.values()}) > 1:
         return _table(f"{len(result.steps)} steps, {result.cells:,} cells", result, _step_rows(result), out)
@@ -57,17 +56,14 @@ def matrix_summary(result: MatrixResult, out: Path) -> str:
 
 def _table(problem: str, result: Result | MatrixResult, details: Rows, out: Path) -> str:
     solver = result.solver
-    how = solver.method + (f" on {solver.factorization}" if solver.factorization else "")
-    if solver.iterations:
-        how += "" if solver.factorization else f" with preconditioner {solver.preconditioner}"
-        how += f", {solver.iterations:,} iterations"
+    how = solver.method, solver.factorization, solver.preconditioner, solver.iterations
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.timings.items() if stage != "total")
-    place = f"{result.ranks} CPU ranks" if result.ranks else f"the {result.device.upper()}"
+    place = wording.device_text(result.device, result.ranks)
     asked = {"condition number": solver.condition_number, "critical penalty": solver.critical_penalty}
     rows = [
         ("problem", f"{problem}, {result.unknowns:,} unknowns, on {place}"),
-        ("solver", f"{how}; residual {solver.residual:.1e}, {STOPS[solver.reason]}"),
-        ("solver error", f"about {max(solver.error or 0.0, EPSILON):.0e} of the answer, apart from the mesh's error"),
+        ("solver", wording.solver_text(*how, solver.residual, solver.reason)),
+        ("solver error", wording.solver_error_text(solver.error)),
         *_solver_rows(solver),
         ("time", f"{result.timings['total']:.2f} s ({stages})"),
         *((label, f"{value:.4g}") for label, value in asked.items() if value is not None),
@@ -82,31 +78,23 @@ def _solver_rows(solver: SolverReport) -> Rows:
     if solver.inertia:
         rows.append(("inertia", ", ".join(f"{count:,} {sign}" for sign, count in solver.inertia.items())))
     if sturm := solver.sturm_check:
-        rows.append(("Sturm check", f"none missed: there are {sturm.below:,} below {sturm.shift:.7g}"))
+        rows.append(("Sturm check", wording.sturm_text(sturm.below, sturm.shift)))
     return rows
 
 
 def _accuracy_rows(result: Result) -> Rows:
     if not (accuracy := result.accuracy):
         return []
-    what = {"energy": "the heat flux" if result.problem == "heat" else "the stress", "eigenvalues": "each eigenvalue"}
-    subject, asked = what.get(accuracy.of, accuracy.of), _percent(accuracy.tolerance)
-    verdict = f"reached: {subject} is within {_percent(accuracy.estimate)}, and {asked} was asked for"
-    if not accuracy.reached:
-        verdict = f"NOT reached: {asked} was asked for {subject}; see the warning"
+    verdict = wording.accuracy_text(accuracy, result.problem)
     digits = max(6, 2 - math.floor(math.log10(accuracy.tolerance)))
     steps = [
         (
             f"step {number}",
-            f"{step.unknowns:>9,} unknowns  {step.value:<#14.{digits}g} estimate {_percent(step.estimate)}",
+            f"{step.unknowns:>9,} unknowns  {step.value:<#14.{digits}g} estimate {wording.percent(step.estimate)}",
         )
         for number, step in enumerate(accuracy.steps, 1)
     ]
     return [("refined for", value_name(accuracy, result.problem)), *steps, ("accuracy", verdict)]
-
-
-def _percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):g} %" if share >= 1e-6 or not share else f"{share:.2g}"
 
 
 def _mass_rows(result: Result) -> Rows:
@@ -147,8 +135,8 @@ def _heat_rows(heat: HeatResult) -> Rows:
     rows = [
         ("temperature", f"{heat.min_temperature:.8g} to {heat.max_temperature:.8g}"),
         *((f"heat flow {name}", f"{flow:.6g}") for name, flow in heat.flows.items()),
-        ("heat balance", f"the flows into the body leave an imbalance of {heat.imbalance:.0e} of the largest"),
-        ("mesh error", _error_text(heat.error_estimate, "heat flux")),
+        ("heat balance", wording.heat_balance_text(heat.imbalance)),
+        ("mesh error", wording.heat_error_text(heat.error_estimate)),
         *_tie_rows(heat.ties),
     ]
     for name, probe in heat.probes.items():
@@ -163,9 +151,9 @@ def _load_case_rows(load_case: LoadCase) -> Rows:
             (f"reaction {name}", _resultant_text(force, load_case.reaction_moments[name]))
             for name, force in load_case.reactions.items()
         ),
-        ("balance", f"loads and reactions leave an imbalance of {load_case.imbalance:.0e} of the largest"),
+        ("balance", wording.balance_text(load_case.imbalance)),
         *_peak_rows(load_case),
-        ("mesh error", _error_text(load_case.error_estimate, "stress") + "; a peak may be further off"),
+        ("mesh error", wording.stress_error_text(load_case.error_estimate)),
         *_gauge_rows(load_case),
         *_tie_rows(load_case.ties),
         *_motion_rows(load_case),
@@ -178,11 +166,6 @@ def _load_case_rows(load_case: LoadCase) -> Rows:
     if load_case.errors:
         rows.append(("error", f"L2 {load_case.errors['l2']:.3e}, energy {load_case.errors['energy']:.3e}"))
     return rows
-
-
-def _error_text(estimate: float, flux: str) -> str:
-    share = f"about {_percent(estimate)}" if estimate >= 1e-6 else "under 0.0001 %"
-    return f"over the whole body, the {flux} is off by {share}"
 
 
 def _motion_rows(load_case: LoadCase) -> Rows:
@@ -208,7 +191,7 @@ def _peak_rows(load_case: LoadCase) -> Rows:
 def _gauge_rows(load_case: LoadCase) -> Rows:
     rows = []
     if at := load_case.min_safety_factor_at:
-        caveat = "; the stress is singular there, so refining lowers this" * bool(load_case.min_safety_factor_singular)
+        caveat = f"; {wording.SINGULAR_SAFETY}" * bool(load_case.min_safety_factor_singular)
         rows.append(("safety factor", f"{load_case.min_safety_factor:.4g} at {point_text(at)}{caveat}"))
     for name, peak in load_case.peaks.items():
         caveat = f"; singular, {singularity_text(peak.singularity)[0]}" if peak.singularity else ""

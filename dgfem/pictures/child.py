@@ -1,10 +1,11 @@
-"""The process that draws. It reads one pickled `Request` from its parent."""
+"""The process that draws. It reads a pickled list of `Request`s from its parent."""
 
+import json
 import pickle
 import sys
 
 from dgfem.errors import InputError
-from dgfem.pictures.protocol import REFUSAL, USING_GL
+from dgfem.pictures.protocol import DRAWN, REFUSAL, USING_GL
 from dgfem.pictures.request import MESH, Part, Request
 
 PACKAGES = {"trame_vtk": "trame-vtk", "vtkmodules": "vtk", "PIL": "pillow"}
@@ -37,9 +38,9 @@ def draw(request: Request) -> None:
         rendering.show_window(scene, request.options.size)
 
 
-def main() -> int:
+def outcome(request: Request) -> str:
     try:
-        draw(pickle.load(sys.stdin.buffer))
+        draw(request)
     except InputError as error:
         message = str(error)
     except ModuleNotFoundError as error:
@@ -51,10 +52,10 @@ def main() -> int:
     except OSError as error:
         message = f"cannot write the picture: {error.strerror or error}; free the disk, or choose another place"
     else:
-        return 0
-    print(REFUSAL + message)
-    return 2
+        return DRAWN
+    return REFUSAL + json.dumps(message)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    for each in pickle.load(sys.stdin.buffer):
+        print(outcome(each), flush=True)

@@ -9,7 +9,7 @@ from dgfem.mesh.cell_types import Array
 from dgfem.pictures.body import Body, Frame
 from dgfem.pictures.camera import Camera, view_axes
 from dgfem.pictures.colours import ColourScale
-from dgfem.pictures.layers import body_layers, points_of
+from dgfem.pictures.layers import body_layers, points_of, ring_layers
 from dgfem.pictures.notation import number_text
 from dgfem.pictures.pieces import Pieces
 from dgfem.pictures.quantity import Quantity, cells_of, read_quantity
@@ -49,7 +49,8 @@ def field_scene(subject: Subject, options: Options) -> Scene:
     colours = ColourScale.of(_scalars(quantity.values), quantity.peak, options.limits)
     layers = body_layers(body, plane, colours.table, lambda values: colours.shades(_scalars(values)))
     strength = np.abs(_scalars(quantity.values)) * (plane.heights(points) <= 0 if plane else 1)
-    camera = Camera.framing(body, axes, points_of(layers), (points + shift)[strength.argmax()])
+    camera = Camera.framing(body, axes, points_of(layers), peak := (points + shift)[strength.argmax()])
+    layers += ring_layers(camera, peak) if options.rings_peak and colours.low < colours.high else []
     return Scene(_title(subject, quantity), notes + view_notes(plane, options), layers, colours, camera)
 
 

@@ -1,5 +1,6 @@
 """Drawing in a child process: without a GL library VTK crashes, and must not take a finished solve with it."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -14,7 +15,7 @@ from dgfem.errors import InputError
 from dgfem.io.case.model import Case
 from dgfem.io.results.replacing import new_stage
 from dgfem.io.results.vtu import write_vtu
-from dgfem.pictures.protocol import NO_GL, REFUSAL, USING_GL
+from dgfem.pictures.protocol import DRAWN, NO_GL, REFUSAL, USING_GL
 from dgfem.pictures.request import MESH, Options, Part, Request, Subject, vtu_names
 
 PICTURE = "solution.png"
@@ -32,7 +33,11 @@ def view(subject: Subject | Part, options: Options, png: Path | None = None, htm
     with ExitStack() as stack:
         png = png and stack.enter_context(_replacing(png, ".png"))
         html = html and stack.enter_context(_replacing(html, ".html", ".htm"))
-        _draw(Request(subject, options, png, html))
+        request = Request(subject, options, png, html)
+        if request.needs_window and sys.platform == "linux" and not os.environ.get("DISPLAY"):
+            raise InputError("there is no display to open a window on; write a file with --png FILE or --html FILE")
+        if failure := draw_each([request])[0]:
+            raise InputError(failure)
 
 
 def add_picture(stage: Path, case: Case, result: Result) -> list[str]:
@@ -68,24 +73,24 @@ def _replacing(path: Path, *suffixes: str) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
 
 
-def _draw(request: Request) -> None:
-    if request.needs_window and sys.platform == "linux" and not os.environ.get("DISPLAY"):
-        raise InputError("there is no display to open a window on; write a file with --png FILE or --html FILE")
+def draw_each(requests: list[Request]) -> list[str | None]:
+    """Return why each request failed, or None if it did not. One child draws them all."""
+    if not requests:
+        return []
     # The child finds the packages that this process found, and no script of the user's that is named like one.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONUTF8": "1"}
     command = sys.executable, "-P", "-m", "dgfem.pictures.child"
     try:
-        child = subprocess.run(command, input=pickle.dumps(request), capture_output=True, env=environment)
+        child = subprocess.run(command, input=pickle.dumps(requests), capture_output=True, env=environment)
     except OSError as error:
-        raise InputError(f"cannot start {sys.executable} to draw: {error.strerror}") from None
-    if child.returncode:
-        said, logged = (stream.decode(errors="replace").strip() for stream in (child.stdout, child.stderr))
-        raise InputError(_explain(child.returncode, said, logged))
+        return [f"cannot start {sys.executable} to draw: {error.strerror}"] * len(requests)
+    said, logged = (stream.decode(errors="replace").strip() for stream in (child.stdout, child.stderr))
+    lines = [line for line in said.splitlines() if line == DRAWN or line.startswith(REFUSAL)]
+    failures = [None if line == DRAWN else json.loads(line.removeprefix(REFUSAL)) for line in lines]
+    return failures + [_explain(child.returncode, said, logged)] * (len(requests) - len(failures))
 
 
 def _explain(status: int, said: str, logged: str) -> str:
-    if REFUSAL in said:
-        return said.partition(REFUSAL)[2]
     if status == KILLED:
         return "drawing was killed, most likely for lack of memory; open the VTU file in ParaView on a larger machine"
     if USING_GL in said and status != 1:

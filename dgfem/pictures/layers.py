@@ -7,12 +7,15 @@ import pyvista as pv
 
 from dgfem.mesh.cell_types import Array
 from dgfem.pictures.body import Body
+from dgfem.pictures.camera import Camera
 from dgfem.pictures.scene import INK, Layer, placed
 from dgfem.pictures.surfaces import Plane, surfaces_of
 
 EDGE_BRIGHTNESS = 0.66
 """Edges are a darker shade of their cell, so that a fine mesh does not hide the colours."""
 UNDEFORMED = "#8a9099"
+RING = 0.022
+"""Its radius, as a share of what the camera shows."""
 
 
 def body_layers(body: Body, plane: Plane | None, table: Array, shades: Callable[[Array], Array]) -> list[Layer]:
@@ -30,6 +33,16 @@ def body_layers(body: Body, plane: Plane | None, table: Array, shades: Callable[
     if body.shift.any():
         layers += [Layer(placed(grid, grid.points, -flat), UNDEFORMED) for grid in surfaces.outline]
     return layers + [Layer(deformed(grid, 2), INK, 1.3) for grid in surfaces.outline]
+
+
+def ring_layers(camera: Camera, point: Array) -> list[Layer]:
+    """Return a dark ring on a white one, in front of all else, that the camera sees around the point."""
+    layers, radius = [], RING * camera.extent.max()
+    for colour, width, ahead in (("#ffffff", 0.22, 1.0), (INK, 0.11, 1.01)):
+        ring = pv.Disc(inner=(1 - width) * radius, outer=(1 + width) * radius, c_res=48).triangulate()
+        centre = point + ahead * camera.reach * camera.axes[2]
+        layers.append(Layer(placed(ring, centre + ring.points @ camera.axes), colour))
+    return layers
 
 
 def points_of(layers: list[Layer]) -> Array:

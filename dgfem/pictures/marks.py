@@ -1,7 +1,7 @@
 """Where the supports, ties, loads and masses act, and in which directions."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from dgfem.physics.at_nodes import NodeTable
 from dgfem.physics.loads import EXTRA_DEGREE
 from dgfem.physics.selection import concentrated_places, select_places, select_sides
 from dgfem.physics.spread_loads import spread_traction
-from dgfem.pictures.notation import number_text
+from dgfem.pictures.labels import condition_text, place_text
 
 MOST_CANDIDATES = 4000
 """Symbols are placed on at most this many of a group's facets or cells."""
@@ -71,22 +71,15 @@ def marks_of(case: Case, mesh: Mesh, load_case: str | None) -> list[Mark]:
 def _support_mark(space: Space, support: Condition, is_scalar: bool) -> Mark:
     mesh, place, value = space.mesh, _place(space.mesh, support), support.value
     names = [] if is_scalar else list(support.prescribed)
-    parts = [f"u_{name} = {_text(given)}" for name, (given, _) in support.prescribed.items()]
     if support.kind == "spring":
         names = [x for x, k in zip(AXES, value, strict=False) if k] if isinstance(value, list) else ["normal"]
-        parts = [f"spring {_text(value)}"]
-    elif is_scalar or isinstance(value, list):
-        parts = [f"u = {_text(0 if is_scalar else value)}"]
-    if support.rigid:
-        parts = ["rigid" + (f" at {_text(support.at)}" if support.at else ""), *parts]
-        parts += [f"rotation {_text(support.rotation)}"] if support.turns else []
     directions = dict(zip(AXES, np.eye(mesh.dimension), strict=False)) | {"normal": place.normals}
     if space.revolved:
         directions |= {"radial": directions["x"], "axial": directions["y"]}
     elif set(names) & set(CYLINDRICAL) and (cylinder := cylinder_of(mesh, place.sides)):
         directions |= {name: CylindricalAxis(cylinder, name).at(place.points) for name in CYLINDRICAL}
     vectors = [np.broadcast_to(directions[name], place.points.shape) for name in names]
-    return Mark("support", f"{support.name or _where(support)}: {', '.join(parts)}", place, vectors)
+    return Mark("support", _label(support, is_scalar), place, vectors)
 
 
 def _table_mark(mesh: Mesh, condition: Condition) -> Mark:
@@ -98,25 +91,26 @@ def _table_mark(mesh: Mesh, condition: Condition) -> Mark:
         vectors = np.column_stack([np.bincount(places, column * table.values) for column in vectors.T])
     shown = _thinned(np.arange(len(rows)))
     points = mesh.deck.points[rows[shown], : mesh.dimension]
-    label = f"{condition.name or f'{len(np.unique(rows)):,} nodes'}: {kind.replace('_', ' ')}"
     role: Literal["support", "load"] = "support" if kind in ("nodal_displacement", "nodal_temperature") else "load"
     has_directions = condition.value.shape[1] == 3 and vectors.any()
     return Mark(
-        role, label, Place(NO_SIDES, points, np.zeros(points.shape)), [vectors[shown]] if has_directions else []
+        role,
+        _label(condition),
+        Place(NO_SIDES, points, np.zeros(points.shape)),
+        [vectors[shown]] if has_directions else [],
     )
 
 
 def _mark(space: Space, condition: Condition) -> Mark:
     if condition.acts_at_nodes:
         return _table_mark(space.mesh, condition)
-    place, kind, value = _place(space.mesh, condition), condition.kind, condition.value
-    label = f"{condition.name or _where(condition)}: {kind.replace('_', ' ')} {_text(value)}"
-    if kind == "convection":
-        label += f" to {_text(condition.ambient)}"
-    if condition.at:
-        label += f" at {_text(condition.at)}"
+    place, kind = _place(space.mesh, condition), condition.kind
     role: Literal["support", "load"] = "support" if kind in ("temperature", "convection") else "load"
-    return Mark(role, label, place, _vectors(space, condition, place))
+    return Mark(role, _label(condition), place, _vectors(space, condition, place))
+
+
+def _label(condition: Condition, is_scalar: bool = False) -> str:
+    return f"{condition.name or place_text(condition)}: {condition_text(condition, is_scalar)}"
 
 
 def _vectors(space: Space, condition: Condition, place: Place) -> list[Array]:
@@ -148,15 +142,6 @@ def _place(mesh: Mesh, entry: Condition) -> Place:
     return Place(sides, *_on_sides(mesh, sides))
 
 
-def _where(entry: Condition) -> str:
-    if entry.point:
-        return f"at {_text(entry.point)}"
-    if entry.near:
-        return f"near {_text(entry.near)}"
-    groups = entry.boundary or entry.region
-    return ", ".join(groups) if groups else f"where {entry.where}" if entry.where else "everywhere"
-
-
 def _on_sides(mesh: Mesh, sides: Array) -> tuple[Array, Array]:
     found = list(side_quadrature(Space(mesh, 1, False), _thinned(sides), DENSE_RULE * (len(sides) < FEW)))
     both = np.concatenate([np.dstack([at.points, at.normals]).reshape(-1, 2, mesh.dimension) for at in found])
@@ -176,11 +161,3 @@ def _in_cells(mesh: Mesh, cells: Array) -> Place:
 
 def _thinned(members: Array) -> Array:
     return np.random.default_rng(0).permutation(members)[:MOST_CANDIDATES]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key} {_text(entry)}" for key, entry in value.items())
-    if isinstance(value, list):
-        return f"({', '.join(map(_text, value))})"
-    return value if isinstance(value, str) else number_text(value)

@@ -5,10 +5,7 @@ import itertools
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from dgfem.errors import InputError
-from dgfem.io.case.conversion import model_of
 from dgfem.io.case.model import Case
-from dgfem.io.meshes.building import build_mesh
 from dgfem.mesh.cell_types import Array, lagrange_nodes
 from dgfem.mesh.mesh import Mesh
 from dgfem.pictures.body import Body, Frame
@@ -32,7 +29,7 @@ MARK_LEVEL = 4
 
 
 def mesh_scene(subject: Subject, options: Options) -> Scene:
-    mesh = _rebuild(subject)
+    mesh = subject.rebuilt_mesh()
     names, region = _regions(mesh)
     body = body_of(mesh, region, options.zoom)
     axes = view_axes(body, subject.case.mesh, options)
@@ -43,6 +40,7 @@ def mesh_scene(subject: Subject, options: Options) -> Scene:
     layers += marks
     legend += [Entry(name, colour, "region") for name, colour in zip(names, colours, strict=True)]
     notes = [*origin_notes(subject), f"{len(mesh.cells):,} cells{', too many to draw' * (not body.shows_edges)}"]
+    notes += ["before adaptation"] * bool(subject.case.accuracy)
     notes += [size_note(body), *view_notes(plane, options)]
     title = "Mesh, supports and loads" if subject.case.has_loads else "Mesh and supports"
     title = "Mesh and heat conditions" if subject.case.problem == "heat" else title
@@ -65,18 +63,6 @@ def marked(
 def size_note(body: Body) -> str:
     sizes = (body.frame.high - body.frame.low)[: body.dimension]
     return "size " + f" {TIMES} ".join(number_text(size, 4) for size in sizes)
-
-
-def _rebuild(subject: Subject) -> Mesh:
-    source, model = subject.case.mesh, model_of(subject.case)
-    for missing in (subject.folder / file for file in source.files if not (subject.folder / file).is_file()):
-        remedy = f"correct its path in {subject.folder / 'resolved.yaml'}"
-        raise InputError(f"--field mesh needs the mesh file {missing}, which is missing; {remedy}")
-    mesh = build_mesh(source, subject.folder, model.discretization.degree, ties=model.ties)
-    if len(mesh.cells) != subject.cells:
-        counts = f"it has {len(mesh.cells):,} cells, and the result {subject.cells:,}"
-        raise InputError(f"the mesh has changed since the run: {counts}; run the case again")
-    return mesh
 
 
 def _regions(mesh: Mesh) -> tuple[list[str], Array]:

@@ -1,9 +1,11 @@
 """What the child says on its standard output, and the message that it shares with its parent."""
 
 REFUSAL = "refused: "
-"""Precedes the text of an `InputError`."""
+"""Starts the line for a request that failed. The message follows as JSON."""
+DRAWN = "drawn"
+"""The line for a request that was met."""
 USING_GL = "using GL"
-"""Precedes the first use of OpenGL, so that a crash can be put down to it."""
+"""Precedes each use of OpenGL, so that a crash can be put down to it."""
 
 NO_GL = (
     "drawing needs an OpenGL library, and none works here; install one (Debian or Ubuntu: "

@@ -53,7 +53,9 @@ def plotter_of(scene: Scene, off_screen: bool, fineness: float = 1.0) -> pv.Plot
 
 
 def write_png(path: Path, scene: Scene, size: tuple[int, ...]) -> None:
-    pixels = _lettered(scene, size, off_screen=True).screenshot(return_img=True)
+    plotter = _lettered(scene, size, off_screen=True)
+    pixels = plotter.screenshot(return_img=True)
+    plotter.close()
     if pixels is None or not np.ptp(pixels):
         raise InputError(NO_GL)
     Image.fromarray(pixels).save(path, "PNG", optimize=True)

@@ -12,9 +12,10 @@ from dgfem.io.case.meshes import MeshSource
 from dgfem.io.case.model import Case
 from dgfem.io.geometry.meshing import mesh_geometry
 from dgfem.io.geometry.sources import Geometries, mesh_geometries, with_bonds
-from dgfem.io.meshes.building import naming_the_file
+from dgfem.io.meshes.building import build_mesh, naming_the_file
 from dgfem.io.results.folder import RESOLVED, RESULTS
 from dgfem.io.results.replacing import clear_leftovers
+from dgfem.mesh.mesh import Mesh
 from dgfem.model.dimension import check_dimension
 from dgfem.model.expression import AXES
 
@@ -69,6 +70,19 @@ class Subject:
         if factors == []:
             raise InputError(f"--load-case: '{name}' does not buckle the body, so it has no mode to draw")
         return cls(folder, case, cells, vtu, shown, summary.get("eigenvalues"), summary.get("frequencies"), factors)
+
+    def rebuilt_mesh(self) -> Mesh:
+        """Return the mesh that the case gives, before any adaptation."""
+        source, model = self.case.mesh, model_of(self.case)
+        for missing in (self.folder / file for file in source.files if not (self.folder / file).is_file()):
+            remedy = f"correct its path in {self.folder / RESOLVED}"
+            raise InputError(f"the model needs the mesh file {missing}, which is missing; {remedy}")
+        degree = max(model.discretization.degree, 2 * bool(model.accuracy))
+        mesh = build_mesh(source, self.folder, degree, ties=model.ties)
+        if len(mesh.cells) != self.cells and not model.accuracy:
+            counts = f"it has {len(mesh.cells):,} cells, and the result {self.cells:,}"
+            raise InputError(f"the mesh has changed since the run: {counts}; run the case again")
+        return mesh
 
 
 @dataclass(frozen=True)
@@ -150,6 +164,8 @@ class Options:
     viewpoint: tuple[float, ...] | None = None
     size: tuple[int, ...] = SIZE
     zoom: float = 1.0
+    rings_peak: bool = False
+    """For a still picture: a ring in front of the body marks the largest value."""
 
     @classmethod
     def parse(
@@ -194,7 +210,7 @@ def _numbers(text: str, count: int, place: str, example: str) -> tuple[float, ..
 
 @dataclass(frozen=True)
 class Request:
-    """The child's whole task. With neither file, it opens a window."""
+    """One task of the child. With neither file, it opens a window."""
 
     subject: Subject | Part
     options: Options

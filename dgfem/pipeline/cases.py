@@ -16,7 +16,8 @@ from dgfem.io.meshes.formats.gmsh_writing import write_gmsh
 from dgfem.io.meshes.objects import SAVED_NAME, take_mesh_object
 from dgfem.io.results import folder
 from dgfem.mesh.checking import check_mesh
-from dgfem.pipeline.running import OUT_OF_MEMORY, Run, file_names
+from dgfem.pipeline.running import OUT_OF_MEMORY, Run, file_names, report_names, with_report
+from dgfem.report.provenance import Provenance
 from hybridsolve.facade.distributed import Communicator
 from hybridsolve.facade.settings import Device
 
@@ -51,19 +52,21 @@ def execute(
         destination = folder.Destination(out, "run", inputs=inputs) if out else None
         saved: dict[Key, str] = {("mesh",): SAVED_NAME} if mesh_object else saved_names(case.mesh, source.folder)
         if destination:
-            destination.check([*file_names(case), *saved.values()])
+            destination.check([*file_names(case), *saved.values(), *report_names(case, destination)])
+        provenance = Provenance([case], source, overrides, has_mesh_files=not mesh_object)
         run = Run.of(case, source, device, stages, mesh_object, comm)
+        result = replace(run.result, **provenance.entries(out))
         if not destination:
-            return replace(run.result, timings=stages.timings())
+            return replace(result, timings=stages.timings())
         with destination.staging() as stage:
             with stages.timing("output"):
-                warnings = run.result.warnings + run.write(stage)
+                warnings = result.warnings + run.write(stage)
                 if mesh_object:
                     write_gmsh(stage / SAVED_NAME, check_mesh(mesh_object, mend=False))
                 for key, geometry in run.job.geometries.items():
                     (stage / saved[key]).write_bytes(geometry.msh)
                 folder.write_resolved(stage, with_bonds(run.resolved, run.job.geometries), source.folder, saved)
-            folder.write_results(stage, result := replace(run.result, warnings=warnings, timings=stages.timings()))
-        return result
+            folder.write_results(stage, result := replace(result, warnings=warnings, timings=stages.timings()))
+        return with_report(result, case, destination, stages)
     except MemoryError:
         raise SolveFailure(OUT_OF_MEMORY) from None

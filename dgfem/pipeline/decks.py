@@ -12,7 +12,8 @@ from dgfem.io.case.loading import load
 from dgfem.io.case.model import Case
 from dgfem.io.decks.analyses import Analysis, DeckAnalyses
 from dgfem.io.results import folder
-from dgfem.pipeline.running import Run, file_names
+from dgfem.pipeline.running import Run, file_names, report_names, with_report
+from dgfem.report.provenance import Provenance
 from hybridsolve.facade.distributed import Communicator
 from hybridsolve.facade.settings import Device
 
@@ -30,9 +31,9 @@ def execute_deck(
     tags = ["", *(analysis.steps[0].name for analysis in deck.analyses[1:])]
     destination = folder.Destination(out, "run", inputs=[path]) if out else None
     if destination:
-        destination.check(
-            [_tagged(name, tag) for (case, _), tag in zip(cases, tags, strict=True) for name in file_names(case)]
-        )
+        names = [_tagged(name, tag) for (case, _), tag in zip(cases, tags, strict=True) for name in file_names(case)]
+        destination.check([*names, *report_names(cases[0][0], destination)])
+    provenance = Provenance([case for case, _ in cases], cases[0][1], overrides)
     if comm and len(cases) > 1:
         warnings.append(comm.go_on_alone("ranks do not share a deck of several analyses"))
         comm = None
@@ -43,7 +44,7 @@ def execute_deck(
             mesh = deck.raw_mesh(case)
         runs.append(Run.of(case, source, device, stages, mesh, comm))
     stages.prefix, result = "", _merged(deck.analyses, [run.result for run in runs], tags)
-    warnings = list(dict.fromkeys(warnings + result.warnings))
+    result, warnings = replace(result, **provenance.entries(out)), list(dict.fromkeys(warnings + result.warnings))
     if not destination:
         return replace(result, warnings=warnings, timings=stages.timings())
     with destination.staging() as stage:
@@ -55,7 +56,7 @@ def execute_deck(
                         file.rename(stage / _tagged(file.name, tag))
                 folder.write_resolved(stage, run.resolved, path.parent, {}, _tagged(folder.RESOLVED, tag))
         folder.write_results(stage, result := replace(result, warnings=warnings, timings=stages.timings()))
-    return result
+    return with_report(result, cases[0][0], destination, stages)
 
 
 def _tagged(name: str, tag: str) -> str:

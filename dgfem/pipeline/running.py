@@ -8,7 +8,7 @@ from pathlib import Path
 from dgfem.analysis.factor_plan import SPARSITY_PLOT, write_sparsity_plot
 from dgfem.analysis.progress import Stages
 from dgfem.analysis.result import CadFile, Result
-from dgfem.errors import SolveFailure
+from dgfem.errors import InputError, SolveFailure
 from dgfem.io.case.loading import Source
 from dgfem.io.case.model import Case
 from dgfem.io.results import folder
@@ -102,6 +102,24 @@ def file_names(case: Case) -> list[str]:
         **dict.fromkeys(("A.mtx", "b.mtx" if loaded else "M.mtx"), output.matrix),
     }
     return [name for name, is_wanted in wanted.items() if is_wanted]
+
+
+def report_names(case: Case, destination: folder.Destination) -> list[str]:
+    return [folder.report_name(destination.folder, destination.command)] if case.output.report else []
+
+
+def with_report(result: Result, case: Case, destination: folder.Destination, stages: Stages) -> Result:
+    """Add any report to the finished folder, so that its failure loses nothing. What it lacks becomes a warning."""
+    if not case.output.report:
+        return result
+    from dgfem.report.of_run import write_report
+
+    try:
+        with stages.timing("output"):
+            warnings = write_report(destination.folder)[1]
+    except InputError as error:
+        warnings = [f"the report was not written: {error}"]
+    return replace(result, warnings=result.warnings + warnings)
 
 
 def _vtu_name(case: Case, load_case: str) -> str:

@@ -1,17 +1,20 @@
 """The whole study: runs in an order that lets them share work, each saved as it ends, and then the plots."""
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from dgfem.analysis.progress import Listener, Stages
 from dgfem.errors import InputError, SolveFailure, UnstablePenalty
 from dgfem.io.case.loading import Source
 from dgfem.io.case.model import Case
 from dgfem.io.results import folder
+from dgfem.report.provenance import Provenance
 from dgfem.study.axes import add_rates
 from dgfem.study.plan import Run, plan_study
-from dgfem.study.rows import RECORD, TABLE, Row, earlier_rows, thinned, write_rows
+from dgfem.study.rows import RECORD, TABLE, Row, earlier_rows, thinned, value_text, write_rows
 from dgfem.study.workbench import Workbench, family_key, time_cells
 from hybridsolve import SolveError
 from hybridsolve.facade.backend import take_gpu, warm_clock
@@ -23,6 +26,9 @@ from hybridsolve.facade.settings import Device
 class Outcome:
     rows: list[Row]
     resumed: int
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """What the study's record says of its version and its inputs."""
+    wants_report: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,9 @@ def run_study(
 ) -> Outcome:
     """Write the table as it grows. An earlier study stays as it was while every run of this one is refused."""
     runs, source = plan_study(path, variations, overrides)
-    _destination(out).check([TABLE])
+    cases = [run.case for run in runs if isinstance(run.case, Case)]
+    wants_report, provenance = any(case.output.report for case in cases), Provenance(cases, source, overrides)
+    _destination(out).check([TABLE, *[folder.report_name(out, "study")] * wants_report])
     earlier = earlier_rows(out) if resume else {}
     rows = {
         index: Row(run.values, _status(run.case)) for index, run in enumerate(runs) if not isinstance(run.case, Case)
@@ -76,7 +84,7 @@ def run_study(
     if all(row.status.startswith("refused") for row in ordered):
         raise InputError(refusal)
     add_rates(ordered)
-    return Outcome(ordered, resumed)
+    return Outcome(ordered, resumed, provenance.entries(out), wants_report)
 
 
 def _reports(
@@ -108,14 +116,28 @@ def _reports(
 
 
 def finish_study(outcome: Outcome, out: Path) -> list[str]:
-    """Write the whole table with its plots, and return their names."""
+    """Write the whole table with its plots and any report, and return the names of those."""
     from dgfem.study.plots import write_plots  # Matplotlib is slow to import
 
     with _destination(out).staging() as stage:
         write_plots(stage, outcome.rows)
         plots = folder.names_in(stage)
         write_rows(stage, outcome.rows)
-    return plots
+        entries = {key: value for key, value in outcome.provenance.items() if value}
+        folder.write_index(stage / RECORD, json.loads((stage / RECORD).read_bytes()) | entries)
+    return [*plots, report_study(out)[0].name] if outcome.wants_report else plots
+
+
+def report_study(out: Path) -> tuple[Path, list[str]]:
+    """Write the report of the study in a folder. Return the file, and what it lacks."""
+    from dgfem.report.of_study import StudyRun, write_study_report
+
+    def run_of(keys: dict[str, Any]) -> StudyRun:
+        row = Row(**keys)
+        values = {key: value_text(value) for key, value in row.values.items()}
+        return StudyRun(values, row.status.partition(": ")[0], row.numbers, row.notes)
+
+    return write_study_report(_destination(out), run_of)
 
 
 def _destination(out: Path) -> folder.Destination:

@@ -91,6 +91,8 @@ class Output(Section):
     """Writes `A.mtx`, and the load `b.mtx` or the mass `M.mtx`."""
     portrait: StrictBool = False
     """Writes `portrait.png`: the matrix's blocks before and after a direct method's ordering."""
+    report: StrictBool = False
+    """Writes `report.html`, of a run or of a study, as `dgfem report` does."""
 
 
 class Study(Section):

@@ -14,7 +14,7 @@ from dgfem.io.case.loading import dump_case
 from dgfem.io.case.model import FORMAT, Case
 from dgfem.io.results.replacing import await_turn, clear_leftovers, new_stage, put_in_place
 
-RESULTS, RESOLVED = "results.json", "resolved.yaml"
+RESULTS, RESOLVED, REPORT = "results.json", "resolved.yaml", "report.html"
 Command: TypeAlias = Literal["run", "solve", "eig", "study"]
 
 
@@ -23,6 +23,12 @@ def default_folder(given: Path, command: Command) -> Path:
     stem = Path(given.name.removesuffix(".gz")).stem
     usual = given.parent / f"{stem}.out"
     return usual if author_of(usual / RESULTS) in (None, command) else given.parent / f"{stem}.{command}.out"
+
+
+def report_name(folder: Path, command: Command) -> str:
+    """A run and a study may share a folder. The report that comes second then has its command in its name."""
+    other = folder / (RESULTS if command == "study" else "study.json")
+    return REPORT.replace(".", f".{command}.") if REPORT in _read_index(other)[1] else REPORT
 
 
 def author_of(index: Path) -> Command | None:
@@ -87,6 +93,28 @@ class Destination:
                 names = sorted(names_in(stage), key=lambda name: name == self.index)
                 put_in_place(stage, names, lambda: self._replaced_by(set(names) - set(kept)))
 
+    def add(self, name: str, content: bytes, index: bytes) -> None:
+        """Add a file to the result, and list it. It was made from this content of the index, which must still hold."""
+        path, record = self.folder / name, json.loads(index)
+
+        def replaced() -> list[str]:
+            if (self.folder / self.index).read_bytes() != index:
+                raise InputError(f"cannot write {path}: another command has changed the result meanwhile; try again")
+            self.check_addition(name)
+            return [name] * os.path.lexists(path) + [self.index]
+
+        try:
+            with new_stage(self.folder) as stage:
+                (stage / name).write_bytes(content)
+                write_index(stage / self.index, record | {"files": sorted({*record["files"], name})})
+                put_in_place(stage, [name, self.index], replaced)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}; free the folder, or work on a copy") from None
+
+    def check_addition(self, name: str) -> None:
+        if os.path.lexists(path := self.folder / name) and name not in self._earlier_files():
+            raise InputError(f"cannot write {path}: a file of that name is there, and is not of this result; move it")
+
     def _earlier_files(self) -> list[str]:
         command, names = _read_index(self.folder / self.index)
         replaced = command == self.command or (command in ("solve", "eig") and self.index == RESULTS)
@@ -133,9 +161,12 @@ def names_in(stage: Path) -> list[str]:
 def write_results(stage: Path, result: object, index: str = RESULTS) -> None:
     """Write `results.json` from a dataclass. It also lists the other files."""
     content = {key: value for key, value in _content(result).items() if value != {}}
-    files = names_in(stage)
-    text = json.dumps({"format": FORMAT, **content, "files": files}, default=_content, indent=2, ensure_ascii=False)
-    (stage / index).write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+    write_index(stage / index, {"format": FORMAT, **content, "files": names_in(stage)})
+
+
+def write_index(path: Path, content: dict[str, Any]) -> None:
+    text = json.dumps(content, default=_content, indent=2, ensure_ascii=False)
+    path.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
 def _content(record: Any) -> dict[str, Any]:
@@ -144,15 +175,16 @@ def _content(record: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def seen_from(folder: Path, path: Path) -> str:
+    path = path.resolve()
+    with suppress(ValueError):  # no relative path leads to another Windows drive
+        path = Path(os.path.relpath(path, folder.resolve()))
+    return path.as_posix()
+
+
 def write_resolved(stage: Path, case: Case, case_folder: Path, saved: dict[Key, str], name: str = RESOLVED) -> None:
     """Write the case with its mesh paths as seen from the result folder, which holds the `saved` meshes itself."""
-
-    def from_the_folder(file: str) -> str:
-        path = (case_folder / file).resolve()
-        with suppress(ValueError):  # no relative path leads to another Windows drive
-            path = Path(os.path.relpath(path, stage.parent.resolve()))
-        return path.as_posix()
-
-    files = {key: saved.get(key) or from_the_folder(part.file) for key, part in case.mesh.by_key.items() if part.file}
+    given = {key: case_folder / part.file for key, part in case.mesh.by_key.items() if part.file}
+    files = {key: saved.get(key) or seen_from(stage.parent, path) for key, path in given.items()}
     mesh = case.mesh.with_files(files)
     (stage / name).write_text(dump_case(case.model_copy(update={"mesh": mesh}), stage / name), encoding="utf-8")

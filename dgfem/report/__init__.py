@@ -1,0 +1,1 @@
+"""The report of a result folder: one HTML file for a checker."""
