@@ -1,9 +1,9 @@
-# A steel bracket under two load cases, with a report.html for a checker; in mm, N, MPa and tonnes
+# The stress in a steel bracket's fillet under two load cases, with a report.html for a checker; in mm, N and tonnes
 mesh: ../meshes/bracket.msh
 materials:
-  - {E: 210000, nu: 0.3, density: 7.85e-9, yield_strength: 355}
+  - {E: 210000, nu: 0.3, density: 7.85e-9}
 supports:
-  - {name: base, boundary: fixed, displacement: [0, 0, 0]}
+  - {name: bolts, boundary: fixed, displacement: [0, 0, 0]}
 load_cases:
   pull:
     - {boundary: loaded, force: [-2000, 0, 0]}
@@ -11,6 +11,7 @@ load_cases:
     - {boundary: loaded, force: [-1000, 800, 0]}
     - {gravity: [0, 0, -9810]}
 peaks:
-  fillet: {near: [13.8, 40, 13.8]}
+  fillet: {where: "x > 11.9 and x < 21 and z > 11.9 and z < 21"}
 discretization: {method: continuous}
+accuracy: {tolerance: 0.03, of: peaks.fillet}
 output: {report: true}

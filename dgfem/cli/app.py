@@ -188,9 +188,15 @@ def view(
     ] = None,
     png: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a picture.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")] = None,
+    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an animation.")] = None,
     load_case: Annotated[str | None, typer.Option(metavar="NAME", help="The first if left out.")] = None,
     scale: Annotated[float | None, typer.Option(metavar="FACTOR", help="Of the deformation; 0 shows none.")] = None,
-    cut: Annotated[str | None, typer.Option(metavar="AXIS[=AT]", help="Cut a solid open, as in y or y=0.5.")] = None,
+    cut: Annotated[
+        str | None,
+        typer.Option(metavar="NORMAL[=AT]", help="Cut a solid open, as in y, y=0.5, y=peak or 1,1,0=5,0,0."),
+    ] = None,
+    section: Annotated[bool, typer.Option("--section", help="Show only the face of the cut, square on.")] = False,
+    animate: Annotated[bool, typer.Option("--animate", help="Move the shape, in the window or the page.")] = False,
     limits: Annotated[str | None, typer.Option("--range", metavar="LOW,HIGH", help="Of the colours.")] = None,
     viewpoint: Annotated[
         str | None, typer.Option("--from", metavar="X,Y,Z", help="The side to see a solid from.")
@@ -198,20 +204,20 @@ def view(
     zoom: Annotated[float, typer.Option(metavar="FACTOR", help="Close in on the peak, or the finest cell.")] = 1.0,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="In pixels [default: 1200x800].")] = None,
 ) -> None:
-    """Show a result or a CAD part's faces in a window, or write a picture or a page."""
+    """Show a result or a CAD part's faces in a window, or write a picture, a page or an animation."""
     from dgfem.io.geometry.meshing import geometry_kind
     from dgfem.pictures import launch
     from dgfem.pictures.request import Options, Part, Subject
 
     with reporting_errors():
-        options = Options.parse(field, scale, cut, limits, viewpoint, size, zoom)
+        options = Options.parse(field, scale, cut, limits, viewpoint, size, zoom, section, animate or bool(gif))
         if geometry_kind(folder):
-            launch.view(Part.read(folder, case, load_case), options, png, html)
+            launch.view(Part.read(folder, case, load_case), options, png, html, gif)
         elif case:
             raise InputError(f"a case is shown on a CAD file, and {folder} is none; leave out {case}")
         else:
-            launch.view(Subject.read(folder, load_case), options, png, html)
-    for path in filter(None, (png, html)):
+            launch.view(Subject.read(folder, load_case), options, png, html, gif)
+    for path in filter(None, (png, html, gif)):
         typer.echo(f"wrote {path}")
 
 

@@ -9,7 +9,7 @@ from dgfem.errors import InputError
 from dgfem.io.case.meshes import MeshSource
 from dgfem.mesh.cell_types import Array
 from dgfem.pictures.body import Body
-from dgfem.pictures.request import Options
+from dgfem.pictures.request import Cut, Options
 
 OBLIQUE = np.array([0.55, -0.8, 0.62])
 """With z up: from the front, the right and above."""
@@ -49,11 +49,23 @@ def view_axes(body: Body, source: MeshSource, options: Options) -> Array:
     upright = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]) if source.shape == "box" else np.eye(3)
     towards = np.array(options.viewpoint) if options.viewpoint else _best_side(body, upright)
     if options.cut and not options.viewpoint:
-        towards[options.cut.axis] *= FACING_A_CUT
+        normal = unit_normal(options.cut)
+        facing = normal * np.copysign(1, towards @ normal)
+        towards = facing if options.section else _facing(towards, facing)
     towards = _unit(towards / np.abs(towards).max())
     right = np.cross(upright[2], towards)
     right = _unit(right) if np.linalg.norm(right) > 1e-6 else upright[0]
     return np.array([right, np.cross(towards, right), towards])
+
+
+def unit_normal(cut: Cut) -> Array:
+    return _unit(np.divide(cut.normal, np.abs(cut.normal).max()))
+
+
+def _facing(towards: Array, normal: Array) -> Array:
+    """Turn the view towards a cut. It may have been edge on to a slanted one."""
+    along = towards @ normal
+    return towards + (FACING_A_CUT * max(along, OBLIQUE[0]) - along) * normal
 
 
 def _best_side(body: Body, upright: Array) -> Array:

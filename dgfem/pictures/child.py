@@ -32,10 +32,13 @@ def draw(request: Request) -> None:
         write_page(request.html, scene)
     if request.png:
         print(USING_GL, flush=True)
-        rendering.write_png(request.png, scene, request.options.size)
+        rendering.write_png(request.png, scene, request.options)
+    if request.gif:
+        print(USING_GL, flush=True)
+        rendering.write_gif(request.gif, scene, request.options)
     if request.needs_window:
         print(USING_GL, flush=True)
-        rendering.show_window(scene, request.options.size)
+        rendering.show_window(scene, request.options)
 
 
 def outcome(request: Request) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dgfem.errors import InputError
 from dgfem.mesh.cell_types import Array
+from dgfem.pictures.animation import Swing
 from dgfem.pictures.body import Body, Frame
 from dgfem.pictures.camera import Camera, view_axes
 from dgfem.pictures.colours import ColourScale
@@ -15,7 +16,7 @@ from dgfem.pictures.pieces import Pieces
 from dgfem.pictures.quantity import Quantity, cells_of, read_quantity
 from dgfem.pictures.request import Cut, Options, Subject
 from dgfem.pictures.scene import TIMES, Scene, origin_notes, view_notes
-from dgfem.pictures.surfaces import Plane
+from dgfem.pictures.surfaces import Plane, Surfaces, surfaces_of
 
 # Shares of the body's diagonal.
 WANTED_MOTION, LARGEST_TRUE_MOTION, LARGEST_MOTION = 0.1, 0.2, 100
@@ -45,13 +46,35 @@ def field_scene(subject: Subject, options: Options) -> Scene:
     body = Body(frame, points, cells, region, shift, quantity.values, options.zoom, "degree" in grid.cell_data)
     options = replace(options, cut=options.cut or _revealing_cut(body, quantity))
     axes = view_axes(body, subject.case.mesh, options)
-    plane = Plane.through(body, options.cut, axes[2]) if options.cut else None
-    colours = ColourScale.of(_scalars(quantity.values), quantity.peak, options.limits)
-    layers = body_layers(body, plane, colours.table, lambda values: colours.shades(_scalars(values)))
-    strength = np.abs(_scalars(quantity.values)) * (plane.heights(points) <= 0 if plane else 1)
-    camera = Camera.framing(body, axes, points_of(layers), peak := (points + shift)[strength.argmax()])
+    shown, places = _scalars(quantity.values), points + shift
+    plane = Plane.through(body, options.cut, axes[2], points[np.abs(shown).argmax()]) if options.cut else None
+    surfaces = surfaces_of(body, plane, options.section)
+    strength = np.abs(shown) * (plane.heights(points) <= 0 if plane else 1)
+    if options.section:
+        shown, places = _in_section(surfaces)
+        strength = np.abs(shown)
+    colours = ColourScale.of(shown, quantity.peak, options.limits)
+    layers = body_layers(body, surfaces, colours.table, lambda values: colours.shades(_scalars(values)))
+    swing = _swing(quantity, shift) if options.animate else None
+    camera = Camera.framing(body, axes, points_of(layers, swing), peak := places[strength.argmax()])
     layers += ring_layers(camera, peak) if options.rings_peak and colours.low < colours.high else []
-    return Scene(_title(subject, quantity), notes + view_notes(plane, options), layers, colours, camera)
+    return Scene(_title(subject, quantity), notes + view_notes(plane, options), layers, colours, camera, swing)
+
+
+def _in_section(surfaces: Surfaces) -> tuple[Array, Array]:
+    """Return the values at the section's points, and where those are drawn."""
+    if not surfaces.faces:
+        raise InputError("--section: the cut passes between the body's parts, and meets none; move it")
+    (grid,) = surfaces.faces
+    values = np.asarray(grid.point_data["values"]).reshape(grid.n_points, -1)
+    return _scalars(values), np.asarray(grid.points + grid.point_data["shift"])
+
+
+def _swing(quantity: Quantity, shift: Array) -> Swing:
+    if not shift.any():
+        cause = "this result has no displacement" if quantity.motion is None else "the shape is drawn undeformed"
+        raise InputError(f"there is nothing to animate: {cause}; leave out --animate and --gif")
+    return Swing(0.0 if quantity.mode is None else -1.0)
 
 
 def automatic_scale(points: Array, cells: list[Pieces], motion: Array, has_true_size: bool) -> float:
@@ -77,7 +100,7 @@ def _revealing_cut(body: Body, quantity: Quantity) -> Cut | None:
     if max(sizes[faces.nodes].max() for faces in body.faces) >= HIDDEN * sizes.max():
         return None
     axis, frame = int((body.frame.high - body.frame.low).argmin()), body.frame
-    return Cut(axis, (frame.low + frame.high)[axis] / 2 + frame.size * body.points[sizes.argmax(), axis])
+    return Cut.across(axis, (frame.low + frame.high)[axis] / 2 + frame.size * body.points[sizes.argmax(), axis])
 
 
 def _scalars(values: Array) -> Array:

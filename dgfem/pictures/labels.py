@@ -10,7 +10,8 @@ from dgfem.pictures.notation import number_text
 
 def place_text(entry: Selection, digits: int = 6) -> str:
     if isinstance(entry, Condition) and entry.acts_at_nodes:
-        return f"{len(np.unique(entry.value[:, 0])):,} nodes"
+        nodes = np.unique(entry.value[:, 0])
+        return f"{len(nodes):,} nodes" if len(nodes) > 1 else f"node {nodes[0]:.0f}"
     if isinstance(entry, Condition) and entry.point:
         return f"at {value_text(entry.point, digits)}"
     if entry.near:

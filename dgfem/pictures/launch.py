@@ -22,7 +22,13 @@ PICTURE = "solution.png"
 KILLED = -9
 
 
-def view(subject: Subject | Part, options: Options, png: Path | None = None, html: Path | None = None) -> None:
+def view(
+    subject: Subject | Part,
+    options: Options,
+    png: Path | None = None,
+    html: Path | None = None,
+    gif: Path | None = None,
+) -> None:
     """Write the files, or show a window if there is none. A failure leaves earlier files as they were."""
     if isinstance(subject, Part):
         if options.field not in (None, MESH) or options.scale or options.limits:
@@ -30,10 +36,15 @@ def view(subject: Subject | Part, options: Options, png: Path | None = None, htm
     elif subject.vtu is None and options.field != MESH:
         remedy = "run the case again with --set output.fields=true, or ask for --field mesh"
         raise InputError(f"{subject.folder} holds no fields; {remedy}")
+    if isinstance(subject, Part) or options.field == MESH:
+        options.refuse_without_a_field("a CAD file" if isinstance(subject, Part) else "--field mesh")
+    if options.animate and png and not (html or gif):
+        raise InputError("--animate: a PNG file does not move; write --gif FILE or --html FILE instead")
     with ExitStack() as stack:
         png = png and stack.enter_context(_replacing(png, ".png"))
         html = html and stack.enter_context(_replacing(html, ".html", ".htm"))
-        request = Request(subject, options, png, html)
+        gif = gif and stack.enter_context(_replacing(gif, ".gif"))
+        request = Request(subject, options, png, html, gif)
         if request.needs_window and sys.platform == "linux" and not os.environ.get("DISPLAY"):
             raise InputError("there is no display to open a window on; write a file with --png FILE or --html FILE")
         if failure := draw_each([request])[0]:

@@ -20,15 +20,21 @@ STYLE = ["default", {"font.size": 12, "text.color": INK, "text.parse_math": Fals
 ARROW = [(-8, 1), (1, 1), (1, 4), (8, 0), (1, -4), (1, -1), (-8, -1), (-8, 1)]
 MARKERS = {"region": "s", "support": "^", "load": ARROW, "dot": "o"}
 MOST_ENTRIES, ENTRY_WIDTH, ENTRY_LINES = 18, 32, 3
-CAPTION_WIDTH = 105
+CAPTION_WIDTH, LETTERS_PER_INCH = 105, 10
 
 
 @matplotlib.style.context(STYLE)
-def heading(scene: Scene, dpi: float) -> bytes:
-    """Return a PNG."""
+def heading(scene: Scene, dpi: float, inches: float) -> bytes:
+    """Return a PNG for a picture of this width."""
     figure = Figure(figsize=(1, 1))
     figure.text(0, 0.1, scene.title, size=18, weight="bold")
-    figure.text(0, 0, textwrap.fill(scene.caption, CAPTION_WIDTH, max_lines=2), va="top", color="#4a5058")
+    figure.text(
+        0,
+        0,
+        textwrap.fill(scene.caption, min(CAPTION_WIDTH, int(LETTERS_PER_INCH * inches)), max_lines=2),
+        va="top",
+        color="#4a5058",
+    )
     return _saved(figure, "png", dpi)
 
 

@@ -16,7 +16,7 @@ from dgfem.pictures.notation import number_text
 from dgfem.pictures.pieces import Pieces, facets_of
 from dgfem.pictures.request import Options, Subject
 from dgfem.pictures.scene import TIMES, Entry, Layer, Scene, origin_notes, placed, view_notes
-from dgfem.pictures.surfaces import Plane, kept
+from dgfem.pictures.surfaces import Plane, kept, surfaces_of
 from dgfem.pictures.symbols import spatial, symbols_of
 
 # Regions are pale, supports cool and loads warm.
@@ -35,7 +35,9 @@ def mesh_scene(subject: Subject, options: Options) -> Scene:
     axes = view_axes(body, subject.case.mesh, options)
     plane = Plane.through(body, options.cut, axes[2]) if options.cut else None
     colours = list(itertools.islice(itertools.cycle(REGION_COLOURS), len(names)))
-    layers = body_layers(body, plane, to_rgba_array(colours)[:, :3], lambda values: (values[:, 0] + 0.5) / len(names))
+    layers = body_layers(
+        body, surfaces_of(body, plane), to_rgba_array(colours)[:, :3], lambda values: (values[:, 0] + 0.5) / len(names)
+    )
     marks, legend = marked(subject.case, subject.load_case, mesh, body, plane, focus := _finest(body, plane))
     layers += marks
     legend += [Entry(name, colour, "region") for name, colour in zip(names, colours, strict=True)]

@@ -1,6 +1,8 @@
-"""A scene in PyVista, as a window or a PNG."""
+"""A scene in PyVista, as a window, a PNG or a GIF."""
 
 import io
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,9 @@ from vtkmodules.vtkRenderingCore import vtkActor2D, vtkCoordinate, vtkImageMappe
 from dgfem.errors import InputError
 from dgfem.mesh.cell_types import Array
 from dgfem.pictures import lettering
+from dgfem.pictures.animation import FRAME_MILLISECONDS, FRAMES, moved
 from dgfem.pictures.protocol import NO_GL
-from dgfem.pictures.request import SIZE
+from dgfem.pictures.request import SIZE, Options
 from dgfem.pictures.scene import INK, Scene
 
 DISTANCE = 4
@@ -49,38 +52,75 @@ def plotter_of(scene: Scene, off_screen: bool, fineness: float = 1.0) -> pv.Plot
     plotter.camera_position = [camera.centre + distance * camera.axes[2], camera.centre, camera.axes[1]]
     plotter.enable_parallel_projection()
     plotter.reset_camera_clipping_range()
+    if scene.swing:  # the range must hold the body in every pose
+        plotter.camera.clipping_range = distance - camera.reach, distance + camera.reach
     return plotter
 
 
-def write_png(path: Path, scene: Scene, size: tuple[int, ...]) -> None:
-    plotter = _lettered(scene, size, off_screen=True)
-    pixels = plotter.screenshot(return_img=True)
+def write_png(path: Path, scene: Scene, options: Options) -> None:
+    plotter = _lettered(scene, options, off_screen=True)
+    _screenshot(plotter).save(path, "PNG", optimize=True)
     plotter.close()
+
+
+def write_gif(path: Path, scene: Scene, options: Options) -> None:
+    assert scene.swing
+    plotter, pose, frames = _lettered(scene, options, off_screen=True), _poser(scene), list[Image.Image]()
+    for factor in scene.swing.factors[: FRAMES // 2 + 1]:
+        pose(factor)
+        plotter.render()
+        frame = _screenshot(plotter)
+        # One palette for all frames keeps the colours from flickering.
+        frames.append(frame.quantize(palette=frames[0], dither=Image.Dither.NONE) if frames else _first_frame(frame))
+    plotter.close()
+    later = frames[1:] + frames[-2:0:-1]
+    frames[0].save(path, "GIF", save_all=True, append_images=later, duration=FRAME_MILLISECONDS, loop=0)
+
+
+def _first_frame(frame: Image.Image) -> Image.Image:
+    return frame.quantize(palette=frame.quantize(), dither=Image.Dither.NONE)
+
+
+def _screenshot(plotter: pv.Plotter) -> Image.Image:
+    pixels = plotter.screenshot(return_img=True)
     if pixels is None or not np.ptp(pixels):
         raise InputError(NO_GL)
-    Image.fromarray(pixels).save(path, "PNG", optimize=True)
+    return Image.fromarray(pixels)
 
 
-def show_window(scene: Scene, size: tuple[int, ...]) -> None:
-    plotter = _lettered(scene, size, off_screen=False)
+def _poser(scene: Scene) -> Callable[[float], None]:
+    """Return a function that moves the layers to a multiple of their displacement."""
+    starts = [(layer, np.array(layer.grid.points)) for layer in scene.layers if layer.shift is not None]
+
+    def pose(factor: float) -> None:
+        for layer, points in starts:
+            layer.grid.points[:] = moved(points, layer.shift, factor)
+
+    return pose
+
+
+def show_window(scene: Scene, options: Options) -> None:
+    plotter = _lettered(scene, options, off_screen=False)
     # Where it cannot reach the display, VTK falls back to a window that nobody sees, and waits for it to be closed.
     if plotter.render_window.GetClassName() in OFF_SCREEN_WINDOWS:
         raise InputError(NO_WINDOW)
     if scene.camera.flat:
         plotter.enable_2d_style()
+    if scene.swing:
+        pose, factors = _poser(scene), scene.swing.factors
+        plotter.iren.initialize()  # a timer needs it
+        plotter.add_timer_event(sys.maxsize, FRAME_MILLISECONDS, lambda step: pose(factors[step % FRAMES]))
     plotter.show(title=f"{scene.title} - {scene.notes[0]}")
 
 
-def _lettered(scene: Scene, size: tuple[int, ...], off_screen: bool) -> pv.Plotter:
+def _lettered(scene: Scene, options: Options, off_screen: bool) -> pv.Plotter:
     """Return a plotter with the heading above the body, and the key to its right."""
-    ratios = np.divide(size, SIZE)
+    ratios = np.divide(size := options.size, SIZE)
     fineness = min(ratios.max(), LARGEST_LETTERING * ratios.min())
     plotter, margin = plotter_of(scene, off_screen, fineness), round(fineness * MARGIN)
     plotter.window_size = list(size)
-    heading, key = (
-        _pixels(lettering.heading(scene, 100 * fineness)),
-        _pixels(lettering.key(scene, "png", 100 * fineness)),
-    )
+    dpi = 100 * fineness * options.lettering
+    heading, key = _pixels(lettering.heading(scene, dpi, size[0] / dpi)), _pixels(lettering.key(scene, "png", dpi))
     # White bands keep the lettering clear of a body that is zoomed or moved.
     above, beside = len(heading) + margin // 2, key.shape[1] + 2 * (margin // 2)
     band = np.pad(key, ((size[1], size[1]), (margin // 2, margin // 2), (0, 0)), constant_values=255)

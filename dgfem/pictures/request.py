@@ -4,6 +4,7 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from dgfem.errors import InputError, suggest
 from dgfem.io.case.conversion import model_of
@@ -139,18 +140,29 @@ def _results_path(folder: Path) -> Path:
 
 @dataclass(frozen=True)
 class Cut:
-    """A plane across an axis, through the middle if `position` is None."""
+    """A plane through a point, through the field's peak, or else through the middle of the body's bounding box."""
 
-    axis: int
-    position: float | None
+    normal: tuple[float, ...]
+    through: tuple[float, ...] | Literal["peak"] | None = None
+
+    @classmethod
+    def across(cls, axis: int, position: float) -> "Cut":
+        normal = tuple(float(own == axis) for own in range(len(AXES)))
+        return cls(normal, tuple(position * own for own in normal))
 
     @classmethod
     def parse(cls, text: str) -> "Cut":
-        axis, equals, position = (part.strip() for part in text.lower().partition("="))
-        example = "y, or y=0.5"
-        if axis not in tuple(AXES):
-            raise InputError(f"--cut {text}: write it as in {example}")
-        return cls(AXES.index(axis), _numbers(position, 1, f"--cut {text}", example)[0] if equals else None)
+        direction, equals, place = (part.strip() for part in text.lower().partition("="))
+        option, example = f"--cut {text}", "y, or y=0.5; y=peak; or a normal and a point, 1,1,0=5,0,0"
+        axis = AXES.index(direction) if direction in tuple(AXES) else None
+        normal = _numbers(direction, 3, option, example) if axis is None else cls.across(axis, 0).normal
+        if not any(normal):
+            raise InputError(f"{option}: the normal is no direction; write it as in 1,1,0")
+        if not equals or place == "peak":
+            return cls(normal, "peak" if equals else None)
+        if axis is None:
+            return cls(normal, _numbers(place, 3, option, example))
+        return cls.across(axis, _numbers(place, 1, option, example)[0])
 
 
 @dataclass(frozen=True)
@@ -164,6 +176,11 @@ class Options:
     viewpoint: tuple[float, ...] | None = None
     size: tuple[int, ...] = SIZE
     zoom: float = 1.0
+    section: bool = False
+    """Whether only the face of the cut is shown."""
+    animate: bool = False
+    lettering: float = 1.0
+    """Multiplies the size of the text in a PNG."""
     rings_peak: bool = False
     """For a still picture: a ring in front of the body marks the largest value."""
 
@@ -177,6 +194,8 @@ class Options:
         viewpoint: str | None = None,
         size: str | None = None,
         zoom: float = 1.0,
+        section: bool = False,
+        animate: bool = False,
     ) -> "Options":
         """Read the command's options."""
         if scale is not None and not math.isfinite(scale):
@@ -194,8 +213,16 @@ class Options:
             raise InputError(f"--size {size}: each side must be {FEWEST_PIXELS} to {MOST_PIXELS} pixels")
         if not 1 <= zoom <= MOST_ZOOM:
             raise InputError(f"--zoom {zoom:g}: give a factor from 1 to {MOST_ZOOM}")
+        if section and cut is None:
+            raise InputError("--section shows the face of a cut; add one, as in --cut y")
         plane = None if cut is None else Cut.parse(cut)
-        return cls(field, scale, plane, ends, direction, tuple(map(round, pixels)), zoom)
+        return cls(field, scale, plane, ends, direction, tuple(map(round, pixels)), zoom, section, animate)
+
+    def refuse_without_a_field(self, what: str) -> None:
+        given = {"--section": self.section, "--animate or --gif": self.animate}
+        given["a cut through the peak"] = self.cut is not None and self.cut.through == "peak"
+        for option in (option for option, is_given in given.items() if is_given):
+            raise InputError(f"{option} needs a field, and {what} shows none; remove it")
 
 
 def _numbers(text: str, count: int, place: str, example: str) -> tuple[float, ...]:
@@ -210,13 +237,14 @@ def _numbers(text: str, count: int, place: str, example: str) -> tuple[float, ..
 
 @dataclass(frozen=True)
 class Request:
-    """One task of the child. With neither file, it opens a window."""
+    """One task of the child. Without a file, it opens a window."""
 
     subject: Subject | Part
     options: Options
     png: Path | None = None
     html: Path | None = None
+    gif: Path | None = None
 
     @property
     def needs_window(self) -> bool:
-        return not (self.png or self.html)
+        return not (self.png or self.html or self.gif)

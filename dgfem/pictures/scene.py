@@ -6,6 +6,7 @@ import numpy as np
 import pyvista as pv
 
 from dgfem.mesh.cell_types import Array
+from dgfem.pictures.animation import Swing
 from dgfem.pictures.camera import Camera
 from dgfem.pictures.colours import ColourScale
 from dgfem.pictures.request import Options, Subject
@@ -25,6 +26,8 @@ class Layer:
     colour: str | Array
     line_width: float = 1.0
     lit: bool = False
+    shift: Array | None = None
+    """The displacement that its points include."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Scene:
     layers: list[Layer]
     key: ColourScale | list[Entry]
     camera: Camera
+    swing: Swing | None = None
 
     @property
     def caption(self) -> str:
@@ -74,4 +78,6 @@ def origin_notes(subject: Subject) -> list[str]:
 
 
 def view_notes(plane: Plane | None, options: Options) -> list[str]:
-    return ([plane.text] if plane else []) + [f"zoom {TIMES} {options.zoom:g}"] * (options.zoom != 1)
+    return ([plane.text + ", section only" * options.section] if plane else []) + [f"zoom {TIMES} {options.zoom:g}"] * (
+        options.zoom != 1
+    )

@@ -11,6 +11,8 @@ from dgfem.errors import InputError
 from dgfem.mesh.cell_types import Array
 from dgfem.model.expression import AXES
 from dgfem.pictures.body import Body
+from dgfem.pictures.camera import unit_normal
+from dgfem.pictures.labels import value_text
 from dgfem.pictures.notation import number_text
 from dgfem.pictures.pieces import Pieces, facets_of, sample
 from dgfem.pictures.request import Cut
@@ -22,30 +24,50 @@ BULGE = 0.25
 TETRAHEDRA = 400_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plane:
     """A cut that removes what is on the viewer's side."""
 
-    axis: int
-    side: float
+    normal: Array
+    """A unit vector, towards the removed part."""
     level: float
     text: str
 
     @classmethod
-    def through(cls, body: Body, cut: Cut, viewpoint: Array) -> "Plane":
+    def through(cls, body: Body, cut: Cut, viewpoint: Array, peak: Array | None = None) -> "Plane":
+        """`peak` is in the frame's units, as the body's points are."""
         if body.dimension == 2:
             raise InputError("--cut applies to a solid, and this result is 2D; remove it")
-        name, low, high = AXES[cut.axis], body.frame.low[cut.axis], body.frame.high[cut.axis]
-        position, margin = (low + high) / 2 if cut.position is None else cut.position, NUDGE * (high - low)
+        frame, normal = body.frame, unit_normal(cut)
+        middle = point = (frame.low + frame.high) / 2
+        if isinstance(cut.through, tuple):
+            point = np.array(cut.through)
+        elif cut.through and peak is not None:
+            point = middle + frame.size * peak
+        heights = middle @ normal + frame.size * (body.points @ normal)
+        low, high, position = heights.min(), heights.max(), point @ normal
+        margin = NUDGE * (high - low)
+        if np.count_nonzero(normal) == 1:
+            name, sign = AXES[int(np.abs(normal).argmax())], normal.sum()
+            text = f"cut at {name} = {number_text(sign * position * (abs(position) > margin))}"
+            remedy = "give a value between {:g} and {:g}".format(*sorted(_without_noise(sign * np.r_[low, high])))
+        else:
+            text = f"cut through {value_text(_without_noise(point), 4)}, normal {value_text(list(cut.normal), 4)}"
+            remedy = f"give a point between {value_text(frame.low.tolist())} and {value_text(frame.high.tolist())}"
+        if cut.through == "peak":  # it often lies on the body's last face
+            position = np.clip(position, low + 3 * margin, high - 3 * margin)
         if not low + 2 * margin < position < high - 2 * margin:
-            raise InputError(f"--cut {name}={position:g} misses the body; give a value between {low:g} and {high:g}")
-        side = np.copysign(1, viewpoint[cut.axis] + 0.0)
-        level = body.frame.place(np.full(3, position - side * margin))[cut.axis]
-        return cls(cut.axis, side, level, f"cut at {name} = {number_text(position * (abs(position) > margin))}")
+            raise InputError(f"--cut: the {text} misses the body; {remedy}")
+        side = np.copysign(1, viewpoint @ normal + 0.0)
+        return cls(side * normal, (side * (position - middle @ normal) - margin) / frame.size, text)
 
     def heights(self, points: Array) -> Array:
         """Return distances that are positive in the removed part."""
-        return self.side * (points[..., self.axis] - self.level)
+        return np.asarray(points) @ self.normal - self.level
+
+
+def _without_noise(values: Array) -> list[float]:
+    return (values * (np.abs(values) > NUDGE * np.abs(values).max()) + 0.0).tolist()
 
 
 @dataclass(frozen=True)
@@ -57,9 +79,10 @@ class Surfaces:
     outline: list[pv.DataSet]
 
 
-def surfaces_of(body: Body, plane: Plane | None) -> Surfaces:
+def surfaces_of(body: Body, plane: Plane | None, section: bool = False) -> Surfaces:
+    """With `section`, only what lies in the plane."""
     parts = body.faces, [body.edges] * body.shows_edges, [body.outline]
-    grids = [[kept(body, part, plane)] for part in parts]
+    grids = [[] if section else [kept(body, part, plane)] for part in parts]
     if plane:
         crossed = [_crossed(body, cells, plane) for cells in body.cells]
         count = 6 * max(1, sum(len(cells.nodes) for cells in crossed))

@@ -9,7 +9,9 @@ from dgfem.pictures.launch import draw_each
 from dgfem.pictures.request import MESH, Options, Request, Subject
 from dgfem.report.markup import image, tag
 
-WIDE, HALF = (1350, 810), (780, 600)
+WIDE, HALF = (1350, 900), (900, 660)
+LETTERING = 1.2
+"""Paper shows a picture smaller than a screen does. A long legend has no room to grow, so this is for fields."""
 MOST_PICTURES = 60
 
 
@@ -30,7 +32,9 @@ class Album:
         if not subject.vtu or (isinstance(stored, list) and not names.intersection(stored)):
             self.lacks.append("fields that the run did not store are not drawn; add them to output.fields")
             return None
-        return self._ordered(subject, Options(name, size=size, rings_peak=name == "von_mises"), caption)
+        return self._ordered(
+            subject, Options(name, size=size, lettering=LETTERING, rings_peak=name == "von_mises"), caption
+        )
 
     def plot(self, name: str, caption: str) -> Element:
         """Return a picture that the folder has already."""

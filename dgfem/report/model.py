@@ -1,6 +1,7 @@
 """The sections on what was solved: the model and its mesh."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -34,6 +35,7 @@ METHODS = {
 }
 NAMING_RESULTS = "Supports", "Heat conditions"
 """The tables whose entries give their names to reactions and flows."""
+FROM_THE_DECK = "its element types, and for any connections, springs and point masses"
 QUALITY_STEPS = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1]
 
 
@@ -62,6 +64,8 @@ def model_section(title: str, case: Case, results: Mapping[str, Any], picture: C
         rows.append(("stress-free temperature", _given(case.heat.reference)))
     if case.eigen.preload:
         rows.append(("preload", f"load case {case.eigen.preload} stays as it is while the others grow"))
+    if case.mesh.as_deck:
+        rows.append(("from the deck", f"see {Path(case.mesh.file or '').name} for {FROM_THE_DECK}"))
     supports = conditions_table("Supports", model.supports, case) if model.supports else tag("p", "It has no supports.")
     return section(
         title,
@@ -128,7 +132,7 @@ def mesh_section(case: Case, results: Mapping[str, Any], mesh: Mesh | None) -> E
     if mesh is None:
         return section("Mesh", facts([*rows, ("cells", solved), ("quality", "not known; see the summary")]))
     types = ", ".join(f"{len(cells):,} {cell_type.name}" for cell_type, cells in mesh.by_type())
-    cells = types + ", curved" * (mesh.order == 2) + f" at the start; {solved}" * bool(case.accuracy)
+    cells = types + " of second order" * (mesh.order == 2) + f" at the start; {solved}" * bool(case.accuracy)
     rows += [("cells", cells), ("body", f"{mesh.dimension}D, {counted(int(mesh.part.max()) + 1, 'connected parts')}")]
     qualities = cell_qualities(mesh)
     rows += shape_rows(shape_of(mesh, qualities), mesh.dimension, float(cell_measures(mesh).sum()))

@@ -1,9 +1,7 @@
 """Numbers in a report's tables."""
 
-import math
 from collections.abc import Iterable, Sequence
 
-from dgfem.pictures.notation import number_text
 from dgfem.report.markup import NOT_RECORDED
 
 NEGLIGIBLE = 5e-7
@@ -11,9 +9,7 @@ NEGLIGIBLE = 5e-7
 
 
 def number(value: float | None, digits: int = 6) -> str:
-    if value is None:
-        return NOT_RECORDED
-    return number_text(value, digits) if math.isfinite(value) and abs(value) > 1e-300 else f"{value + 0.0:g}"
+    return NOT_RECORDED if value is None else f"{value + 0.0:.{digits}g}"
 
 
 def alike(rows: Iterable[Sequence[float] | float]) -> list[list[str]]:

@@ -34,8 +34,11 @@ class Origin:
         record = self._record
         changes = tag("code", "\n".join(f"--set {own}" for own in record.get("overrides", [])), kind="lines")
         rows = [
-            (name, tag("code", record["inputs"][name]), state if state == "unchanged" else alert(state))
-            for name, state in self.states.items()
+            (
+                tag("span", name, tag("br"), tag("code", record["inputs"][name])),
+                own if own == "unchanged" else alert(own),
+            )
+            for name, own in self.states.items()
         ]
         is_recorded = "version" in record
         return section(
@@ -48,7 +51,7 @@ class Origin:
                     *([] if rows else [("input files", "none" if is_recorded else NOT_RECORDED)]),
                 ]
             ),
-            table("Input files", ["File", "SHA-256 at the run", "Now"], rows, words=(0, 1, 2)),
+            table("Input files", ["File, and its SHA-256 at the run", "Now"], rows),
             note("Paths start at the result folder. “Now” is when the report was written.") if rows else None,
             *more,
         )

@@ -61,10 +61,7 @@ def _checksums(files: list[Path]) -> dict[Path, str]:
         if checksum:
             found[real] = checksum
         for name in names:
-            for place in [place for folder in (first.parent, path.parent) if os.path.isfile(place := folder / name)][
-                :1
-            ]:
-                add(place, first)
+            add(first.parent / name if os.path.isfile(first.parent / name) else path.parent / name, first)
 
     for file in files:
         add(file, file)

@@ -24,7 +24,7 @@ def headline(own: Record) -> Facts:
         caveat: list[Content] = ["; ", alert(wording.SINGULAR_SAFETY)] if own.get("min_safety_factor_singular") else []
         safety = own["min_safety_factor"]
         value = alert(number(safety, 4)) if safety < 1 else number(safety, 4)
-        rows.append(("safety factor on yield", tag("span", value, f" at {vector(at)}", *caveat)))
+        rows.append(("safety factor", tag("span", value, f" at {vector(at)}", *caveat)))
     return [
         *rows,
         ("max displacement", number(own["max_displacement"])),
