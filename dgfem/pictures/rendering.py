@@ -78,7 +78,9 @@ def write_gif(path: Path, scene: Scene, options: Options) -> None:
 
 
 def _first_frame(frame: Image.Image) -> Image.Image:
-    return frame.quantize(palette=frame.quantize(), dither=Image.Dither.NONE)
+    # Pillow looks colours up by six bits, and would take a pale grey for the white of the background.
+    (reduced := frame.quantize()).putpalette([255 if value >= 248 else value for value in reduced.getpalette()])
+    return reduced
 
 
 def _screenshot(plotter: pv.Plotter) -> Image.Image:

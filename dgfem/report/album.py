@@ -38,7 +38,7 @@ class Album:
 
     def plot(self, name: str, caption: str) -> Element:
         """Return a picture that the folder has already."""
-        figure = tag("figure", tag("figcaption", caption))
+        figure = tag("figure", tag("figcaption", caption), kind="plot")
         try:
             _fill(figure, (self.folder / name).read_bytes())
         except OSError as error:

@@ -49,7 +49,9 @@ def facts(rows: Facts, caption: str = "") -> Element | None:
     return tag("table", tag("caption", caption) if caption else None, *lines, kind="facts") if rows else None
 
 
-def table(caption: str, head: Sequence[str], rows: Iterable[Sequence[Content]], words: Iterable[int] = (0,)) -> Content:
+def table(
+    caption: str, head: Sequence[Content], rows: Iterable[Sequence[Content]], words: Iterable[int] = (0,)
+) -> Content:
     """The columns that `words` lists hold text, and the others numbers. Without rows there is no table."""
     kinds = dict.fromkeys(words, "")
 

@@ -1,18 +1,19 @@
 """The report of a study: its table, in parts that fit a page, and its plots."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dgfem.io.results.folder import Destination, report_name
 from dgfem.report.album import Album
-from dgfem.report.markup import Content, alert, facts, note, page, section, table
+from dgfem.report.markup import Content, alert, facts, note, page, section, table, tag
 from dgfem.report.numbers import number
 from dgfem.report.origin import Origin, alerts, reading, warnings_section
 from dgfem.report.wording import counted
 
-MOST_COLUMNS = 7
+MOST_COLUMNS = 6
 OF_THE_SOLVER = "method preconditioner format iterations residual solver_error condition_number critical_penalty"
 
 
@@ -73,7 +74,7 @@ def _tables(runs: list[StudyRun], keys: list[str]) -> list[Content]:
         ]
         for count, run in enumerate(runs, 1)
     ]
-    tables = [table("Runs", ["Run", *keys, "status"], rows, words=range(len(keys) + 2))]
+    tables = [table("Runs", ["Run", *map(_heading, keys), "status"], rows, words=range(len(keys) + 2))]
     groups: dict[str, list[str]] = {"Results": [], "Solver": [], "Seconds": []}
     for column in dict.fromkeys(name for run in runs for name in run.numbers if name != "warnings"):
         group = "Solver" if column in OF_THE_SOLVER.split() else "Seconds" if column.endswith("_time") else "Results"
@@ -92,10 +93,15 @@ def _part(caption: str, columns: Sequence[str], runs: list[StudyRun]) -> Content
         for count, run in enumerate(runs, 1)
         if any(column in run.numbers for column in columns)
     ]
-    return table(caption, ["Run", *columns], rows)
+    return table(caption, ["Run", *map(_heading, columns)], rows)
+
+
+def _heading(column: str) -> Content:
+    """It may be broken after a dot or an underscore."""
+    return tag("span", *(part for word in re.split(r"(?<=[._])", column) for part in (word, tag("wbr"))))
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{value:,}" if isinstance(value, int) else number(value) if isinstance(value, float) else value or ""
+    return f"{value:,}" if isinstance(value, int) else number(value, 7) if isinstance(value, float) else value or ""

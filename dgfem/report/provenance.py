@@ -17,7 +17,7 @@ from dgfem.io.results.folder import seen_from
 from dgfem.version import __version__
 
 NAMED_FILES = {
-    (".inp",): rb'\*(?<!\*\*)(?!\*)[^\n]*?(?i:INPUT)\s*=\s*"?([^,"\n]+)',
+    (".inp",): rb'\*(?:\*.*|.*?(?i:INPUT) *= *"?([^,"\n]+))',  # a comment gives an empty name
     (".bdf", ".nas", ".dat", ".fem"): rb"'([^'\n]+)'",
     (".xdmf", ".xmf"): rb">\s*([^<>:\n]{1,255})(?::/|\s*</DataItem)",
 }

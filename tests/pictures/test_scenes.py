@@ -150,6 +150,32 @@ def test_the_automatic_scale_does_not_fold_cells_over(tmp_path):
     assert scene_of(tmp_path, unit_box("quad", 20), 1, squeezed).notes[-1].endswith(" 0.5")
 
 
+@pytest.mark.parametrize("cell", ["tetra", "hexahedron"])
+def test_a_slanted_section_is_seen_square_on_with_its_own_range(tmp_path, cell):
+    scene = scene_of(tmp_path, unit_box(cell, 2), 2, lambda at, _: at[:, 0], cut="1,1,1=0.6,0,0", section=True)
+    (faces,) = faces_of(scene)
+    assert 3 * faces.area == pytest.approx(math.sqrt(3) / 2 * 0.6**2, rel=1e-4)  # the diagonal is drawn 1 long
+    assert (scene.key.least, scene.key.most) == pytest.approx((0, 0.6), abs=1e-5)
+    assert abs(scene.camera.axes[2].sum()) == pytest.approx(math.sqrt(3))
+
+
+@pytest.mark.parametrize(("top", "note"), [(0.25, "cut at x = 0.25"), (1, "cut at x = 1")])
+def test_a_cut_passes_through_the_peak_even_on_the_last_face(tmp_path, top, note):
+    def field(at, _):
+        return 2 - (at[:, 0] - top) ** 2
+
+    scene = scene_of(tmp_path, unit_box("hexahedron", 2), 2, field, cut="x=peak", section=True)
+    assert scene.notes[-1] == f"{note}, section only"
+    assert scene.key.most == pytest.approx(2)
+
+
+def test_the_camera_holds_a_mode_at_both_ends_of_its_swing(tmp_path):
+    options = {"field": lambda at, _: at[:, :1] * [0, 1, 0], "scale": 0.5}
+    still, moving = (scene_of(tmp_path, unit_box("quad", 2), 1, **options, animate=own) for own in (False, True))
+    assert_allclose(math.sqrt(2) * np.array([still.camera.extent, moving.camera.extent]), [[1, 1.5], [1, 2]], 1e-6)
+    assert (still.swing, moving.swing.factors[::6]) == (None, pytest.approx([1, 0, -1, 0]))
+
+
 def test_a_mode_that_vanishes_outside_is_cut_open(tmp_path):
     scene = scene_of(tmp_path, unit_box("hexahedron", 2), 2, lambda at, _: np.sin(np.pi * at).prod(axis=1))
     assert (scene.title, scene.notes[-1]) == ("Mode 1, eigenvalue 4", "cut at x = 0.5")
@@ -253,6 +279,8 @@ def test_the_mesh_picture_names_regions_supports_and_loads(tmp_path):
         ("quad", {"viewpoint": "1,1,1"}, "applies to a solid"),
         ("quad", {"scale": 1e30}, "over 100 times its size"),
         ("tetra", {"cut": "z=1.5"}, "between 0 and 1"),
+        ("tetra", {"cut": "1,1,0=2,2,0"}, "misses the body"),
+        ("quad", {"animate": True, "scale": 0}, "nothing to animate"),
     ],
 )
 def test_options_that_do_not_suit_the_result(tmp_path, cell, options, message):
@@ -280,5 +308,6 @@ def test_an_adapted_mesh_shows_no_hanging_facet(tmp_path, cell):
     case = cantilever(cell, 2, accuracy={"tolerance": 0.01, "refine": "h", "max_unknowns": 2000})
     scene = solved(tmp_path, case, field="degree", scale=0)
     assert len(json.loads((tmp_path / "results.json").read_text())["accuracy"]["steps"]) > 1
+    assert "before adaptation" in mesh_scene(Subject.read(tmp_path), Options("mesh")).notes
     (faces,) = faces_of(scene)
     assert faces.area == pytest.approx(6 * np.ptp(faces.points[:, 0]) ** 2, rel=1e-5)

@@ -11,7 +11,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 from typer.testing import CliRunner
 
 import dgfem
@@ -148,6 +148,13 @@ def test_each_load_case_has_its_file(folder):
         ("plate.out --html nowhere/page.html", "cannot write nowhere/page.html"),
         ("plate.out --cut xy", "as in y, or y=0.5"),
         ("plate.out --cut y=0,5", "as in y, or y=0.5"),
+        ("plate.out --cut 1,1,0=5", "a normal and a point"),
+        ("plate.out --cut 0,0,0", "no direction"),
+        ("plate.out --section", "add one, as in --cut y"),
+        ("plate.out --field mesh --cut y=peak", "needs a field"),
+        ("plate.out --field mesh --gif moving.gif", "needs a field"),
+        ("plate.out --animate --png still.png", "does not move"),
+        ("plate.out --gif moving.png", "must end in .gif"),
         ("plate.out --scale nan", "finite"),
         ("plate.out --field mesh --scale 2", "does not apply"),
         ("plate.out --range 2,1", "lower value comes first"),
@@ -173,6 +180,22 @@ def test_the_error_of_each_cell_is_drawn(tmp_path):
     dgfem.run(cantilever("pyramid", 2, discretization={"degree": 2}, output={"points": "shared"}), out=tmp_path)
     command("view", tmp_path, "--field", "error", "--html", tmp_path / "page.html")
     assert "<title>Error" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_mode_swings_in_a_gif_and_in_the_page(tmp_path):
+    if not has_gl():
+        pytest.skip("there is no GL library")
+    dgfem.run(cantilever("quad", 2, problem="vibration", materials=[{"E": 1, "nu": 0, "density": 1}]), out=tmp_path)
+    command("view", tmp_path, "--gif", tmp_path / "mode.gif", "--html", tmp_path / "mode.html", "--size", "450x300")
+    frames = [np.asarray(frame.convert("RGB")) for frame in ImageSequence.Iterator(Image.open(tmp_path / "mode.gif"))]
+    heights = np.array([np.nonzero(np.ptp(frame[:, :360], axis=2) > 60)[0].mean() for frame in frames])
+    heights -= heights.mean()
+    assert abs(heights[0]) > 3
+    assert heights / heights[0] == pytest.approx(np.cos(np.arange(24) * np.pi / 12), abs=0.15)
+    assert (frames[5][0] == 255).all()
+    motion = json.loads(re.search("const motion = (.*), button", (tmp_path / "mode.html").read_text("utf-8"))[1])
+    assert motion["least"] == -1
+    assert [bool(shift) for shift in motion["shifts"]] == [True, True, False, True]  # the grey outline stays
 
 
 def test_a_cad_file_is_shown_with_a_case(tmp_path, folder):
