@@ -19,6 +19,7 @@ study:
       - jacobi
       - ainv
       - amg
+      - pyamg
       - {name: ilut, fill: 30, drop: 1e-5}
       - {name: ilut, fill: 60, drop: 1e-6}
       - {name: ilut, fill: 200, drop: 1e-3}

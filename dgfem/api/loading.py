@@ -25,7 +25,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
         if "cells" not in content:
             raise InputError(f"{folder} holds the result of a bare matrix; read its results.json and its .mtx files")
         _add_fields(content, folder)
-        return _record(Result, content | {"_folder": folder.absolute()})  # type: ignore[no-any-return]
+        return _record(Result, content | {"_folder": folder.absolute()})
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -21,6 +21,6 @@ def pyvista_grid(grid: HostGrid) -> pv.UnstructuredGrid:
     for name, values in grid.cell_data.items():
         own.cell_data.set_array(values, name)
     own.set_active_scalars(next((name for name in _FIRST_SHOWN if name in grid.point_data), None))
-    vectors = [name for name in ("mode_1", "displacement", "heat_flux") if np.ndim(grid.point_data.get(name)) == 2]
+    vectors = [name for name in ("mode_1", "displacement", "heat_flux") if np.ndim(grid.point_data.get(name, 0)) == 2]
     own.set_active_vectors(next(iter(vectors), None))
     return own

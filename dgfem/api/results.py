@@ -70,7 +70,7 @@ class Result(result.Result):
         if name in self.load_cases and self.load_cases[name].load_factors == []:
             raise InputError(f"load case '{name}' does not buckle the body, so it has no mode; choose another")
         if not self._folder:
-            return self._views[name]  # type: ignore[no-any-return]
+            return self._views[name]
         subject = Subject.read(self._folder, name if self.steps or self.load_cases else None)
         if not subject.vtu:
             raise InputError(f"{self._folder} holds no fields; run the case again with output.fields: true")

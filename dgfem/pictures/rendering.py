@@ -58,14 +58,14 @@ def plotter_of(scene: Scene, off_screen: bool, fineness: float = 1.0) -> pv.Plot
 
 
 def write_png(path: Path, scene: Scene, options: Options) -> None:
-    plotter = _lettered(scene, options, off_screen=True)
+    plotter = lettered(scene, options, off_screen=True)
     _screenshot(plotter).save(path, "PNG", optimize=True)
     plotter.close()
 
 
 def write_gif(path: Path, scene: Scene, options: Options) -> None:
     assert scene.swing
-    plotter, pose, frames = _lettered(scene, options, off_screen=True), _poser(scene), list[Image.Image]()
+    plotter, pose, frames = lettered(scene, options, off_screen=True), _poser(scene), list[Image.Image]()
     for factor in scene.swing.factors[: FRAMES // 2 + 1]:
         pose(factor)
         plotter.render()
@@ -102,7 +102,7 @@ def _poser(scene: Scene) -> Callable[[float], None]:
 
 
 def show_window(scene: Scene, options: Options) -> None:
-    plotter = _lettered(scene, options, off_screen=False)
+    plotter = lettered(scene, options, off_screen=False)
     # Where it cannot reach the display, VTK falls back to a window that nobody sees, and waits for it to be closed.
     if plotter.render_window.GetClassName() in OFF_SCREEN_WINDOWS:
         raise InputError(NO_WINDOW)
@@ -115,7 +115,7 @@ def show_window(scene: Scene, options: Options) -> None:
     plotter.show(title=f"{scene.title} - {scene.notes[0]}")
 
 
-def _lettered(scene: Scene, options: Options, off_screen: bool) -> pv.Plotter:
+def lettered(scene: Scene, options: Options, off_screen: bool) -> pv.Plotter:
     """Return a plotter with the heading above the body, and the key to its right."""
     ratios = np.divide(size := options.size, SIZE)
     fineness = min(ratios.max(), LARGEST_LETTERING * ratios.min())

@@ -13,6 +13,7 @@ from dgfem.io.case.model import Case
 from dgfem.io.decks.analyses import Analysis, DeckAnalyses
 from dgfem.io.results import folder
 from dgfem.pipeline.running import Run, file_names, report_names, with_report
+from dgfem.pipeline.views import View
 from dgfem.report.provenance import Provenance
 from hybridsolve.facade.distributed import Communicator
 from hybridsolve.facade.settings import Device
@@ -66,7 +67,7 @@ def _tagged(name: str, tag: str) -> str:
 
 def _merged(analyses: list[Analysis], results: list[Result], tags: list[str]) -> Result:
     """The whole has the load cases of all static steps, and each other result from the first step that gives it."""
-    steps, load_cases, views = dict[str, StepResult](), dict[str, LoadCase](), {}
+    steps, load_cases, views = dict[str, StepResult](), dict[str, LoadCase](), dict[str, View]()
     for analysis, result, tag in zip(analyses, results, tags, strict=True):
         own = StepResult(case=_tagged(folder.RESOLVED, tag), **{name: getattr(result, name) for name in _OF_STEPS})
         steps |= {step.name: own for step in analysis.steps}

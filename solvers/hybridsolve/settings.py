@@ -7,7 +7,7 @@ Device = Literal["auto", "cpu", "gpu"]
 Method = Literal[
     "auto", "cg", "gmres", "bicgstab", "band_cholesky", "bordered_cholesky", "cholesky", "ldlt", "lu", "schur", "petsc"
 ]
-Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "ainv", "ilut", "amg", "multilevel"]
+Preconditioner = Literal["auto", "none", "jacobi", "block_jacobi", "ainv", "ilut", "amg", "multilevel", "pyamg"]
 Format = Literal["auto", "csr", "coo", "bsr", "ell", "hyb", "dense", "matrix_free"]
 Precision = Literal["auto", "double", "mixed"]
 Ordering = Literal["auto", "natural", "rcm", "sweep", "quotient_tree", "one_way", "minimum_degree", "nested_dissection"]

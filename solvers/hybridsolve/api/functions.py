@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import scipy.sparse
-from scipy.sparse.linalg import LinearOperator
 
 from hybridsolve import spectrum
 from hybridsolve.api.factorization import Analysis, solve_columns
-from hybridsolve.api.inputs import load_columns, placed, square_rows, structure_of, uploaded
+from hybridsolve.api.inputs import load_columns, placed, square_rows, structure_of, uploaded, with_hierarchy
+from hybridsolve.api.operators import AppliedInverse, is_operator, solve_operator
 from hybridsolve.auto.eigen import AutoEigenSolver
 from hybridsolve.auto.linear import AutoSolver
-from hybridsolve.backend.base import Backend, download
+from hybridsolve.backend.base import Backend
 from hybridsolve.backend.choice import BYTES_PER_ENTRY, choose_backend
 from hybridsolve.backend.kernel import Array
 from hybridsolve.eigen.pencil import Pencil, checked_rank
@@ -37,6 +36,7 @@ def solve(
     prolongations: Sequence[Any] = (),
     coordinates: Array | None = None,
     progress: Progress | None = None,
+    hierarchy: Any = None,
 ) -> Solution:
     """Solve A x = b for a vector or for (unknown, column) loads, or raise `SolveError`. `x` is a NumPy array.
 
@@ -45,9 +45,15 @@ def solve(
     the one before it, the first to A's; with them, `near_null` belongs to the last space. `coordinates` is (node,
     axis), and makes the ordering quicker. `progress` is told a line of text at each step. Of several columns, the
     solution reports the worst.
+
+    `hierarchy` is a pyamg `MultilevelSolver`, whose V-cycle is then the preconditioner. For cg, gmres and bicgstab,
+    `matrix` may be a `LinearOperator` of SciPy or CuPy, with a hierarchy or with no preconditioner.
     """
     settings = settings or Settings()
+    if is_operator(matrix):
+        return solve_operator(matrix, b, settings, device, hierarchy, progress)
     with placed(matrix, settings, device, block_size, near_null, prolongations, coordinates) as (on_device, structure):
+        settings, structure = with_hierarchy(settings, structure, hierarchy, on_device.shape)
         loads = len(load_columns(b, on_device.shape[0]))
         return solve_columns(AutoSolver(on_device, settings, structure, progress, loads), b)
 
@@ -77,10 +83,12 @@ def preconditioner(
     block_size: int | None = None,
     near_null: Array | None = None,
     prolongations: Sequence[Any] = (),
+    hierarchy: Any = None,
 ) -> Any:
-    """Return an approximate inverse as a `LinearOperator`, for the `M` of SciPy's solvers. The rest is as in `solve`.
+    """Return an approximate inverse as a `LinearOperator`, for the `M` of SciPy's and CuPy's solvers.
 
-    A symmetric matrix gets the definite form that CG needs, unless `settings.method` is another.
+    A symmetric matrix gets the definite form that CG needs, unless `settings.method` is another. The rest is as in
+    `solve`.
     """
     settings = settings if isinstance(settings, Settings) else Settings(preconditioner=settings)
     if settings.method in (*DIRECT_METHODS, "schur"):
@@ -88,19 +96,13 @@ def preconditioner(
     if settings.method == "petsc":
         raise SettingsError("method 'petsc' keeps its preconditioner to itself; leave the method out")
     with placed(matrix, settings, device, block_size, near_null, prolongations) as (on_device, structure):
+        settings, structure = with_hierarchy(settings, structure, hierarchy, on_device.shape)
         check_settings(settings, structure.symmetric, bool(structure.coarse_spaces), False)
         if settings.preconditioner == "auto":
             settings = replace(settings, preconditioner=structure.best_preconditioner)
         definite = structure.symmetric and settings.method in ("auto", "cg")
         inverse, backend = preconditioning.preconditioner(on_device, settings, structure, definite), on_device.backend
-
-    def apply(x: Array) -> Array:
-        if np.iscomplexobj(x):
-            return apply(x.real) + 1j * apply(x.imag)
-        return download(inverse.apply(backend.upload(x, np.float64), backend.empty(x.shape)))
-
-    adjoint = apply if definite else None
-    return LinearOperator(on_device.shape, apply, adjoint, matmat=apply, dtype=np.float64, rmatmat=adjoint)
+    return AppliedInverse(backend, inverse, on_device.shape[0], definite)
 
 
 def condition_number(

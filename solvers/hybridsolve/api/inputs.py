@@ -17,6 +17,7 @@ from hybridsolve.errors import SettingsError
 from hybridsolve.matrices.block import BlockMatrix
 from hybridsolve.matrices.formats import best_block_size
 from hybridsolve.preconditioners.multigrid import CoarseSpace
+from hybridsolve.preconditioners.pyamg_cycle import is_symmetric
 from hybridsolve.settings import Device, Settings
 from hybridsolve.solving.structure import Structure
 
@@ -41,18 +42,20 @@ def placed(
         yield on_device, replace(structure_of(on_device, near_null, prolongations, coordinates), may_be_indefinite=True)
 
 
-def _is_on_gpu(matrix: Any) -> bool:
-    return type(matrix).__module__.startswith("cupy")
+def is_on_gpu(matrix: Any) -> bool:
+    return any(kind.__module__.startswith("cupy") for kind in type(matrix).__mro__)
 
 
 def _on_host(matrix: Any) -> Any:
-    matrix = matrix.get() if _is_on_gpu(matrix) else matrix
+    if hasattr(matrix, "matvec"):
+        raise SettingsError("a LinearOperator has no entries, and only solve takes one; give the sparse matrix")
+    matrix = matrix.get() if is_on_gpu(matrix) else matrix
     return matrix.tocsr() if scipy.sparse.issparse(matrix) else scipy.sparse.csr_array(matrix)
 
 
 def square_rows(matrix: Any, name: str, block_size: int) -> Any:
     """Return the matrix in SciPy's CSR format, or as it is if it is in CuPy's."""
-    rows = matrix if _is_on_gpu(matrix) and getattr(matrix, "format", None) == "csr" else _on_host(matrix)
+    rows = matrix if is_on_gpu(matrix) and getattr(matrix, "format", None) == "csr" else _on_host(matrix)
     if rows.shape != (rows.shape[0],) * 2 or not rows.shape[0]:
         raise SettingsError(f"the {name} must be square and not empty, and its shape is {rows.shape}")
     if block_size < 1 or rows.shape[0] % block_size:
@@ -63,7 +66,7 @@ def square_rows(matrix: Any, name: str, block_size: int) -> Any:
 
 
 def uploaded(backend: Backend, rows: Any, name: str, block_size: int) -> BlockMatrix:
-    if _is_on_gpu(rows) and block_size == 1 and rows.dtype == np.float64 and rows.has_canonical_format:
+    if is_on_gpu(rows) and block_size == 1 and rows.dtype == np.float64 and rows.has_canonical_format:
         matrix = BlockMatrix.from_rows(backend, rows, (1, 1))
     else:
         matrix = BlockMatrix.from_scipy(backend, _on_host(rows), (block_size, block_size))
@@ -94,6 +97,26 @@ def structure_of(
         coarse_spaces=coarse_spaces if transfers else None,
         coordinates=None if coordinates is None else lambda: download(coordinates).reshape(nodes, -1),
     )
+
+
+def with_hierarchy(
+    settings: Settings, structure: Structure, hierarchy: Any, shape: tuple[int, int]
+) -> tuple[Settings, Structure]:
+    """Make a pyamg hierarchy, if there is one, the preconditioner."""
+    if hierarchy is None:
+        return settings, structure
+    if not hasattr(hierarchy, "coarse_solver"):
+        raise SettingsError("hierarchy must be a pyamg MultilevelSolver, such as smoothed_aggregation_solver returns")
+    if settings.preconditioner not in ("auto", "pyamg"):
+        raise SettingsError(f"a hierarchy is the preconditioner; leave out '{settings.preconditioner}'")
+    if (finest := hierarchy.levels[0].A).shape != shape:
+        raise SettingsError(f"the hierarchy has {finest.shape[0]:,} unknowns, and the matrix {shape[0]:,}")
+    if finest.dtype != np.float64:
+        raise SettingsError(f"the hierarchy holds {finest.dtype}; build it from a matrix of float64")
+    if not all(hasattr(level, "presmoother") for level in hierarchy.levels[:-1]):
+        raise SettingsError("the hierarchy has no smoothers; give it some with pyamg's change_smoothers")
+    method = "gmres" if settings.method == "auto" and not is_symmetric(hierarchy) else settings.method
+    return replace(settings, method=method, preconditioner="pyamg"), replace(structure, hierarchy=hierarchy)
 
 
 def _block_size(rows: Any, coordinates: Array | None) -> int:

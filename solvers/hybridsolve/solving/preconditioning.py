@@ -17,6 +17,7 @@ from hybridsolve.preconditioners.distributed import RankPatches
 from hybridsolve.preconditioners.ilut import IncompleteLU
 from hybridsolve.preconditioners.jacobi import Identity, Jacobi, block_jacobi
 from hybridsolve.preconditioners.multigrid import CoarseSpace, bending_cycle, multigrid
+from hybridsolve.preconditioners.pyamg_cycle import pyamg_cycle, smoothed_aggregation
 from hybridsolve.preconditioners.releasing import Releasing
 from hybridsolve.settings import Settings
 from hybridsolve.solving.structure import Structure
@@ -27,7 +28,7 @@ def preconditioner(
 ) -> Operator:
     """With `stiffening`, every level's diagonal is raised by that share, so the matrix may be semidefinite."""
     inverse = _of_base(base_of(matrix), settings, structure, definite, stiffening)
-    is_cycle = settings.preconditioner in ("amg", "multilevel")
+    is_cycle = settings.preconditioner in ("amg", "multilevel", "pyamg")
     if not (is_cycle and isinstance(matrix, Updated) and (matrix.update.weights < 0).any()):
         return inverse
     base = base_of(matrix).stiffened(stiffening) if stiffening else base_of(matrix)
@@ -43,6 +44,9 @@ def _of_base(
         return Identity()
     if stiffening:
         matrix, structure = matrix.stiffened(stiffening), structure.stiffened(matrix, stiffening)
+    if name == "pyamg":
+        hierarchy = structure.hierarchy or smoothed_aggregation(matrix, structure.near_null(), structure.symmetric)
+        return pyamg_cycle(matrix.backend, hierarchy)
     if name == "jacobi":
         return Jacobi(matrix, definite, pointwise=True)
     if name == "ainv":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from hybridsolve.backend.kernel import Array
 from hybridsolve.backend.vectors import norm
@@ -11,6 +12,7 @@ from hybridsolve.errors import SettingsError
 from hybridsolve.matrices.block import BlockMatrix, Operator
 from hybridsolve.orderings.choice import Coordinates
 from hybridsolve.preconditioners.multigrid import CoarseSpace
+from hybridsolve.preconditioners.pyamg_cycle import has_pyamg
 from hybridsolve.settings import (
     BAND_ORDERINGS,
     CHOLESKY_METHODS,
@@ -51,6 +53,8 @@ class Structure:
     row_groups: Array | None = None
     stiff_rows: Callable[[], Array | None] = lambda: None
     project: Callable[[Array], Array] = lambda vector: vector
+    hierarchy: Any = None
+    """The caller's own, for `pyamg`."""
     may_be_indefinite: bool = False
     unproven: bool = False
     rounded: bool = False
@@ -84,9 +88,13 @@ def check_settings(settings: Settings, symmetric: bool, has_coarse_spaces: bool,
         raise SettingsError(f"ordering '{settings.ordering}' gives no band; leave it out, or choose method 'cholesky'")
     if settings.method == "petsc" and (reason := missing_petsc()):
         raise SettingsError(f"method 'petsc' was asked for, but {reason}; install it, or choose another method")
-    if settings.method == "petsc" and settings.preconditioner in ("ainv", "ilut"):
+    if settings.method == "petsc" and settings.preconditioner in ("ainv", "ilut", "pyamg"):
         raise SettingsError(
             f"method 'petsc' has no '{settings.preconditioner}'; choose multilevel, amg or block_jacobi"
+        )
+    if settings.preconditioner == "pyamg" and not has_pyamg():
+        raise SettingsError(
+            "preconditioner 'pyamg' needs that package; install it with 'pip install pyamg', or choose 'amg'"
         )
     if settings.preconditioner == "multilevel" and not has_coarse_spaces:
         raise SettingsError("preconditioner 'multilevel' needs coarse spaces; give prolongations, or choose 'amg'")
