@@ -46,7 +46,7 @@ class MeshPart(Section):
     """A mesh file or a built-in shape. It is scaled, then turned, then moved."""
 
     file: Annotated[str, AfterValidator(_path)] | None = None
-    """Relative to the case: a Gmsh, Abaqus, MED, Nastran, Medit, VTK, VTU or XDMF mesh, or STEP, IGES or BREP."""
+    """Relative to the case: a mesh in any format that `dgfem mesh` reads, or a STEP, IGES or BREP file."""
     name: Name | None = None
     """Which of several meshes in a MED file to take."""
     shape: Literal["rectangle", "box", "annulus", "inclusion"] | None = None

@@ -62,7 +62,7 @@ def _from_meshio(mesh: Any) -> Listing:
         raise InputError("its points must be rows of two or three coordinates")
     starts = np.cumsum([0, *map(len, mesh.cells)])
     for block, start in zip(mesh.cells, starts, strict=False):
-        listing.blocks.append(_meshio_elements(block, start))
+        listing.blocks.append(meshio_elements(block, start))
     arrays = {name: np.concatenate(pieces) for name, pieces in mesh.cell_data.items() if np.ndim(pieces[0]) < 3}
     sets = {
         name: joined(
@@ -95,7 +95,7 @@ def _from_meshio(mesh: Any) -> Listing:
     return listing
 
 
-def _meshio_elements(block: Any, start: int) -> Elements:
+def meshio_elements(block: Any, start: int) -> Elements:
     name = re.sub(r"vtk_lagrange_|\d+$", "", block.type.lower())
     if (shape := _MESHIO_SHAPES.get(name, name)) not in NODE_COUNTS:
         raise unsupported(f"cells of type {block.type}")

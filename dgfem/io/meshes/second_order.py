@@ -19,17 +19,20 @@ _SAMPLE = 100
 
 
 def in_settled_order(elements: Elements, points: Array) -> Elements:
-    """Gmsh exports these cells to some formats in its own order of nodes, and meshio leaves complete ones in it.
+    """Gmsh exports these cells to some formats in its own order of nodes, and meshio leaves complete ones in it."""
+    is_unsettled = (elements.shape, elements.nodes.shape[1]) in _UNSETTLED
+    return in_likelier_order(elements, points, GMSH_ORDER) if is_unsettled else elements
 
-    So take that order if it puts the nodes nearer to their places in the straight cells.
-    """
+
+def in_likelier_order(elements: Elements, points: Array, orders: dict[str, str]) -> Elements:
+    """Take the nodes as listed in `orders`, if that puts them nearer to their places in the straight cells."""
     shape, nodes = elements.shape, elements.nodes
-    if (shape, nodes.shape[1]) not in _UNSETTLED:
+    if shape not in orders or nodes.shape[1] == NODE_COUNTS[shape][0]:
         return elements
     sample, straight = nodes[(nodes >= 0).all(axis=1)][:_SAMPLE], basis_at_nodes(CELL_TYPES[shape], 1, 2)[0]
     places = straight[: nodes.shape[1]] @ points[sample[:, : straight.shape[1]]]
-    own, other = (np.abs(points[rows] - places).sum() for rows in (sample, in_vtk_order(shape, sample, GMSH_ORDER)))
-    return replace(elements, nodes=in_vtk_order(shape, nodes, GMSH_ORDER)) if other < own else elements
+    own, other = (np.abs(points[rows] - places).sum() for rows in (sample, in_vtk_order(shape, sample, orders)))
+    return replace(elements, nodes=in_vtk_order(shape, nodes, orders)) if other < own else elements
 
 
 def between(cells: list[Elements], point_count: int) -> Array | None:

@@ -24,7 +24,7 @@ from dgfem.io.meshes.listing import (
 from dgfem.mesh.cell_types import Array
 from dgfem.mesh.mesh import Group
 
-_ELEMENTS = {
+ELEMENTS = {
     "edges": ("line", 2),
     "edgesp2": ("line", 3),
     "triangles": ("triangle", 3),
@@ -43,7 +43,7 @@ _ELEMENTS = {
     "pyramids": ("pyramid", 5),
     "pyramidsp2": ("pyramid", 14),
 }
-_ORDER = {"hexahedron": "01 12 23 30 45 56 67 74 04 15 26 37 0123 4567 0154 1265 2376 3047 01234567"}
+ORDER = {"hexahedron": "01 12 23 30 45 56 67 74 04 15 26 37 0123 4567 0154 1265 2376 3047 01234567"}
 _REFUSED = re.compile(r".*[pq]\d(ordering)?|poly.*")
 _HINTS = re.compile(
     "meshversionformatted|identifier|geometry|corners|ridges|required.*|normal.*|tangent.*|subdomain.*|.*ongeometric.*"
@@ -70,12 +70,12 @@ def read(path: Path) -> Listing:
                 table = _table(body.lower().replace("d", "e"), [dimension + 1], float)
                 listing.points, listing.node_tags = table[:, :-1], np.arange(1, len(table) + 1)
                 vertex_references = table[:, -1].clip(-(2**53), 2**53).astype(np.int64)
-            elif name in _ELEMENTS:
-                shape, count = _ELEMENTS[name]
+            elif name in ELEMENTS:
+                shape, count = ELEMENTS[name]
                 # Gmsh lists second-order cells other than simplices under the plain keyword, in its own order.
                 is_plain = name in ("quadrilaterals", "hexahedra", "prisms", "pyramids")
                 table = _table(body, [count + 1 for count in (NODE_COUNTS[shape] if is_plain else [count])], np.int64)
-                nodes = in_vtk_order(shape, table[:, :-1], GMSH_ORDER if is_plain else _ORDER)
+                nodes = in_vtk_order(shape, table[:, :-1], GMSH_ORDER if is_plain else ORDER)
                 listing.blocks.append(Elements(shape, nodes, np.arange(1, len(table) + 1)))
                 references.append(table[:, -1])
             elif not _HINTS.fullmatch(name) and body.strip() != "0":
@@ -85,8 +85,12 @@ def read(path: Path) -> Listing:
     else:
         if has_unused_nodes(listing):
             listing.warnings.append("the file has no End, and vertices are unused; check that it is not cut off")
-        elif name in _ELEMENTS and text[-1].isdigit() and lacks_digits(references[-1]):
+        elif name in ELEMENTS and text[-1].isdigit() and lacks_digits(references[-1]):
             listing.warnings.append(UNENDED)
+    return with_groups(listing, references, vertex_references)
+
+
+def with_groups(listing: Listing, references: list[Array], vertex_references: Array) -> Listing:
     listing.groups = numbered_groups(joined(references))
     # Where facets carry the boundaries' numbers, those of the vertices only repeat them, with ties at the corners.
     dimensions, vertex_groups = listing.element_dimensions(), split_by(vertex_references)
