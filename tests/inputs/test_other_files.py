@@ -24,18 +24,18 @@ def test_the_content_decides_where_the_suffix_misleads(tmp_path, suffix):
 @pytest.mark.parametrize(
     ("name", "file_format", "what"),
     [
-        ("a b.msh", "ansys", "Ansys Fluent"),
-        ("m.inp", "avsucd", "AVS UCD"),
-        ("m.meshb", "medit", "binary Medit"),
-        ("m.vol", "netgen", "Netgen"),
-        ("m.ele", "tetgen", "TetGen"),
-        ("m.xml", "dolfin-xml", "DOLFIN"),
+        ("a b.f3grid", "flac3d", "FLAC3D grid"),
+        ("m.mdpa", "mdpa", "Kratos model"),
+        ("m.h5m", "h5m", "MOAB mesh"),
+        ("m.dato", "permas", "PERMAS model"),
+        ("m.dat", "tecplot", "Tecplot file"),
+        ("m.lb8.ugrid", "ugrid", "AFLR grid"),
     ],
 )
 def test_other_formats_are_named_with_a_command_that_converts_them(tmp_path, name, file_format, what):
     sketch = box("tetra")
     meshio.write(tmp_path / name, meshio.Mesh(sketch.points, [sketch.blocks[0][:2]]), file_format)
-    with pytest.raises(InputError, match=f"it is an? {what} mesh, which is not read") as failure:
+    with pytest.raises(InputError, match=f"it is an? {what}, which is not read") as failure:
         describe_mesh(tmp_path / name)
     *command, named_format, source, target = shlex.split(str(failure.value).partition("as with: ")[2])
     assert command == ["meshio", "convert", "-i"]

@@ -127,5 +127,10 @@ def _add_groups(listing: Listing, lines: list[str], width: int) -> None:
             )
         if labels.size:
             listing.groups.append(ElementGroup(name, rows, number))
-        if nodes.size:
+        # Gmsh may also list the nodes of a group's elements.
+        if nodes.size and not np.isin(nodes, _nodes_of(listing, labels)).all():
             listing.node_sets.append(Group(name, nodes, None if labels.size else number))
+
+
+def _nodes_of(listing: Listing, labels: Array) -> Array:
+    return joined([block.nodes[np.isin(block.labels, labels)].ravel() for block in listing.blocks])
