@@ -74,6 +74,12 @@ def test_a_med_file_holds_its_quarter_ring():
     assert report["measure"] == pytest.approx(3 * math.pi / 4, rel=1e-3)
 
 
+def test_meshio_reads_a_mesh_with_its_markers():
+    ours, theirs = (json.loads(command("mesh", MESHES / f"exports/mixed.{end}", "--json")) for end in ("msh", "su2"))
+    assert theirs["measure"] == pytest.approx(ours["measure"])
+    assert theirs["boundaries"]["left"] == pytest.approx(ours["boundaries"]["left"])
+
+
 def test_a_study_has_its_table_and_plots(case):
     command("study", case, "--device", "cpu", "--set", "solver.method=cg", "--vary", "discretization.penalty=1e4,1e5")
     rows = csv.DictReader((case.with_suffix(".out") / "study.csv").read_text().splitlines())

@@ -110,13 +110,20 @@ def _entities(variables: Variables, kind: str, prefix: str) -> Iterator[tuple[in
 
 
 def _add_side_sets(listing: Listing, variables: Variables, shells: list[bool]) -> None:
-    sets = [
-        (name, number, *(_integers(variables[f"{part}_ss{index}"]).ravel() - 1 for part in ("elem", "side")))
-        for index, number, name in _entities(variables, "ss", "elem_ss")
-    ]
-    elements, sides = (joined([own[part] for own in sets]) for part in (2, 3))
-    if not len(elements):
+    if not (sets := list(_entities(variables, "ss", "elem_ss"))):
         return
+    elements, sides = (
+        [_integers(variables[f"{part}_ss{index}"]).ravel() - 1 for index, _, _ in sets] for part in ("elem", "side")
+    )
+    facets = _facets(listing, shells, *np.array([joined(elements), joined(sides)]))
+    for (_, number, name), own in zip(sets, np.split(facets, np.cumsum([*map(len, elements)])), strict=False):
+        own = own[own[:, 0] >= 0]
+        is_triangles = own.shape[1] == 4 and (own[:, 2] == own[:, 3]).all()
+        listing.surfaces.append(Group(name, own[:, :3] if is_triangles else own, number))
+
+
+def _facets(listing: Listing, shells: list[bool], elements: Array, sides: Array) -> Array:
+    """Return the corners of each side, or -1 if it is of another dimension than the mesh's facets."""
     if elements.min() < 0 or elements.max() >= listing.element_count or sides.min() < 0:
         raise ValueError
     dimension = int(listing.element_dimensions().max())
@@ -137,7 +144,4 @@ def _add_side_sets(listing: Listing, variables: Variables, shells: list[bool]) -
             if len(word) == facets.shape[1]:
                 rows = np.flatnonzero((owners == index) & (sides == side))
                 facets[rows] = block.nodes[elements[rows] - starts[index]][:, list(map(int, word))]
-    for (name, number, *_), own in zip(sets, np.split(facets, np.cumsum([len(s[2]) for s in sets])), strict=False):
-        own = own[own[:, 0] >= 0]
-        is_triangles = dimension == 3 and (own[:, 2] == own[:, 3]).all()
-        listing.surfaces.append(Group(name, own[:, :3] if is_triangles else own, number))
+    return facets

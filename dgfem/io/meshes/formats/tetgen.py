@@ -53,7 +53,9 @@ def read(path: Path) -> Listing:
 
 
 def _beside(path: Path, suffix: str) -> Path:
-    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+    if path.suffix.lower() == suffix:
+        return path
+    return upper if (upper := path.with_suffix(suffix.upper())).is_file() else path.with_suffix(suffix)
 
 
 def _table(path: Path, warnings: list[str]) -> tuple[list[int], Array]:
