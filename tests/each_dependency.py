@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import platform
+import sys
 
 import numpy as np
 import pytest
@@ -62,6 +63,17 @@ def test_a_matrix_is_factored_in_the_order_of_metis():
     matrix, x = gallery.poisson(30, 30), np.sin(np.arange(900))
     settings = Settings(method="cholesky", ordering="nested_dissection")
     assert np.allclose(hybridsolve.solve(matrix, matrix @ x, settings, device="cpu").x, x, rtol=0, atol=1e-10)
+
+
+@pytest.mark.skipif(sys.platform == "linux" and platform.machine() != "x86_64", reason="pyamg has no wheel here")
+def test_pyamg_builds_a_hierarchy_with_wide_indices():
+    import pyamg
+
+    matrix, x = gallery.poisson(30, 30).tocsr(), np.sin(np.arange(900))
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    hierarchy = pyamg.smoothed_aggregation_solver(matrix)
+    assert len(hierarchy.levels) > 1
+    assert np.allclose(hierarchy.solve(matrix @ x, tol=1e-12, accel="cg"), x, rtol=0, atol=1e-8)
 
 
 def test_a_chain_has_its_exact_eigenvalues():
