@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import platform
+import sys
 
 import numpy as np
 import pytest
@@ -64,6 +65,17 @@ def test_a_matrix_is_factored_in_the_order_of_metis():
     assert np.allclose(hybridsolve.solve(matrix, matrix @ x, settings, device="cpu").x, x, rtol=0, atol=1e-10)
 
 
+@pytest.mark.skipif(sys.platform == "linux" and platform.machine() != "x86_64", reason="pyamg has no wheel here")
+def test_pyamg_builds_a_hierarchy_with_wide_indices():
+    import pyamg
+
+    matrix, x = gallery.poisson(30, 30).tocsr(), np.sin(np.arange(900))
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    hierarchy = pyamg.smoothed_aggregation_solver(matrix)
+    assert len(hierarchy.levels) > 1
+    assert np.allclose(hierarchy.solve(matrix @ x, tol=1e-12, accel="cg"), x, rtol=0, atol=1e-8)
+
+
 def test_a_chain_has_its_exact_eigenvalues():
     found = hybridsolve.eig(gallery.poisson(200), eigen=hybridsolve.EigenSettings(count=3), device="cpu")
     assert np.allclose(found.values, 4 * np.sin(np.arange(1, 4) * math.pi / 402) ** 2, rtol=1e-8, atol=0)
@@ -72,6 +84,12 @@ def test_a_chain_has_its_exact_eigenvalues():
 def test_a_med_file_holds_its_quarter_ring():
     report = json.loads(command("mesh", MESHES / "ring_hexahedron27.med", "--json"))
     assert report["measure"] == pytest.approx(3 * math.pi / 4, rel=1e-3)
+
+
+def test_meshio_reads_a_mesh_with_its_markers():
+    ours, theirs = (json.loads(command("mesh", MESHES / f"exports/mixed.{end}", "--json")) for end in ("msh", "su2"))
+    assert theirs["measure"] == pytest.approx(ours["measure"])
+    assert theirs["boundaries"]["left"] == pytest.approx(ours["boundaries"]["left"])
 
 
 def test_a_study_has_its_table_and_plots(case):
