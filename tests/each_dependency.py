@@ -73,7 +73,8 @@ def test_pyamg_builds_a_hierarchy_with_wide_indices():
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
     hierarchy = pyamg.smoothed_aggregation_solver(matrix)
     assert len(hierarchy.levels) > 1
-    assert np.allclose(hierarchy.solve(matrix @ x, tol=1e-12, accel="cg"), x, rtol=0, atol=1e-8)
+    solution = hybridsolve.solve(matrix, matrix @ x, hybridsolve.Settings(rtol=1e-12), hierarchy=hierarchy)
+    assert np.allclose(solution.x, x, rtol=0, atol=1e-8)
 
 
 def test_a_chain_has_its_exact_eigenvalues():

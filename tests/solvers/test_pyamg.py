@@ -32,7 +32,7 @@ ON_DEVICE = [
 @cache
 def system(name):
     if name == "elasticity":
-        return pyamg.gallery.linear_elasticity((24, 20))
+        return pyamg.gallery.linear_elasticity((22, 22))
     if name == "convection":
         return gallery.convection_diffusion(30, 30).tocsr(), None
     return pyamg.gallery.poisson((30, 30), format="csr"), None
@@ -111,13 +111,13 @@ def test_a_hierarchy_takes_about_pyamgs_iterations(name, build, method, form, de
 
 
 def test_the_named_preconditioner_repeats_itself_and_leaves_numpys_generator_alone(device):
-    (matrix, modes), before = system("elasticity"), np.random.get_state()[1:3]  # noqa: NPY002
+    (matrix, modes), before = system("elasticity"), np.random.get_state()[1:3]
     first, second = (
         solve(matrix, load_for(matrix), Settings(preconditioner="pyamg"), near_null=modes, device=device) for _ in "12"
     )
     assert first.iterations < 20
     np.testing.assert_allclose(first.history, second.history, rtol=1e-6)
-    np.testing.assert_equal(np.random.get_state()[1:3], before)  # noqa: NPY002
+    np.testing.assert_equal(np.random.get_state()[1:3], before)
 
 
 @pytest.mark.parametrize(
