@@ -65,7 +65,8 @@ class Analysis:
                 content += [album.field(shown, "von_mises", STRESS), *self._small_pictures(shown, own or {}, album)]
             found.append(section(self._load_title(name), *content))
         if case.is_eigenproblem:
-            tables, pictures = modes.modes_tables(results), modes.mode_pictures(results, subject, album)
+            tables = modes.modes_tables(results, case.eigen.preload)
+            pictures = modes.mode_pictures(results, subject, album)
             found.append(section(self._titled(self._modes_title), *tables, *pictures))
         return [*found, section(self._titled("Accuracy and solver"), *self._accuracy(album), *self._solvers())]
 
@@ -78,7 +79,7 @@ class Analysis:
 
     def _load_title(self, name: str) -> str:
         if not self.subject.case.load_cases:
-            return self._titled("Loads" if self.subject.case.is_eigenproblem else "Loads and response")
+            return self._titled("Loading" if self.subject.case.is_eigenproblem else "Loads and response")
         return self._titled(f"Load case {name}") if self.subject.case.is_eigenproblem else f"Load case {name}"
 
     def _small_pictures(self, subject: Subject, own: Record, album: Album) -> list[Element]:

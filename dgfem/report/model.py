@@ -70,12 +70,12 @@ def model_section(title: str, case: Case, results: Mapping[str, Any], picture: C
     return section(
         title,
         facts(rows),
-        picture,
         _materials_table(case),
         None if case.problem == "heat" else supports,
         table("Ties", ["Name", "Between", "Kind", "Widest gap"], map(_tie_row, model.ties), words=range(4)),
         None if case.is_scalar else conditions_table("Masses", model.masses, case),
         conditions_table("Heat conditions", model.heat.conditions, case) if model.heat and case.conducts else None,
+        picture,
     )
 
 

@@ -28,7 +28,7 @@ def modes_headline(results: Record) -> Facts:
     return rows
 
 
-def modes_tables(results: Record) -> list[Content]:
+def modes_tables(results: Record, preload: str | None) -> list[Content]:
     name, values = _measure(results)
     head = ["Mode", name.capitalize(), "Residual"]
     rows = [
@@ -50,7 +50,7 @@ def modes_tables(results: Record) -> list[Content]:
     factors = [
         [load_case, ", ".join(number(factor, 7) for factor in own["load_factors"]) or "these loads do not buckle it"]
         for load_case, own in results.get("load_cases", {}).items()
-        if "load_factors" in own
+        if "load_factors" in own and load_case != preload
     ]
     probes = [
         [probe, str(mode), vector(value)]

@@ -17,6 +17,8 @@ from dgfem.report.statics import Record
 from dgfem.report.wording import counted
 
 UNITS = "Numbers are in the units of the input, whichever consistent set that uses."
+_COPIED = ".yaml", ".yml", ".json", ".csv"
+"""The folder has its own copy of the case and its tables. Any other input may be a part of the mesh."""
 _OF_ALL_STEPS = "device", "ranks", "mass", "center_of_mass"
 
 
@@ -70,9 +72,10 @@ def _analyses(subject: Subject, results: Record) -> list[Analysis]:
 
 def _mesh(subject: Subject, origin: Origin, album: Album) -> Mesh | None:
     """A mesh file that has changed would show a model that was not solved."""
+    is_outside = any(file in origin.states for file in subject.case.mesh.files)
     try:
-        for file in subject.case.mesh.files:
-            if (state := origin.states.get(file)) in ("changed", "missing"):
+        for file, state in origin.states.items() if is_outside else ():
+            if state != "unchanged" and Path(file).suffix.lower() not in _COPIED:
                 raise InputError(f"{file} {'has changed' if state == 'changed' else 'is missing'}")
         return subject.rebuilt_mesh()
     except InputError as error:

@@ -25,7 +25,7 @@ class Origin:
         if "version" not in self._record:
             return ["the run did not record its version or the checksums of its inputs; run it again to have them"]
         endings = {
-            "changed": "has changed since the run, so the results are not of today's file",
+            "changed": "has changed since the run",
             "missing": "is missing",
         }
         return [f"the input {name} {endings[state]}" for name, state in self.states.items() if state in endings]

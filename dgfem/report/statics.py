@@ -43,7 +43,7 @@ def response(own: Record, case: Case) -> list[Content]:
     return [
         *_balance(own, case),
         facts(rows, "Results"),
-        note(f"At the largest von Mises stress: {singularity_text(kind)[1]}.") if kind else None,
+        note(f"About the largest von Mises stress: {singularity_text(kind)[1]}.") if kind else None,
         *_gauges(own, case),
     ]
 
@@ -68,7 +68,7 @@ def _balance(own: Record, case: Case) -> list[Content]:
         head, rows = ["Fy"], [[row[0], row[2]] for row in rows]
         remark = "Forces are of the whole ring. Only those along the axis must balance: hoop stress carries the others."
     if own.get("acceleration"):
-        remark += " Under inertia relief, the body's acceleration takes up the sum."
+        remark += " The reaction inertia_relief is the force of the body's own inertia."
     return [table("Balance of loads and reactions", ["", *head], rows), note(remark)]
 
 

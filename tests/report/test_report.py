@@ -190,6 +190,8 @@ def test_a_deck_has_each_step_and_the_checksums_of_its_includes(ordered):
     assert page.after("Lowest frequency") == [[f"{results['steps']['step3']['frequencies'][0]:.7g}"]]
     files = {own.options.field: own.subject.vtu.name for own in ordered}
     assert (files["von_mises"], files["mode_4"]) == ("solution.step2.vtu", "solution.step3.vtu")
+    Path("model.inc").write_text(f"** edited\n{model}")
+    assert "the model is not drawn" in command("report", "arm.out")
 
 
 def test_names_stay_text():
