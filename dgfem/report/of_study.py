@@ -1,5 +1,6 @@
 """The report of a study: its table, in parts that fit a page, and its plots."""
 
+import csv
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -25,13 +26,18 @@ class StudyRun(NamedTuple):
     notes: list[str]
 
 
-def write_study_report(study: Destination, run_of: Callable[[dict[str, Any]], StudyRun]) -> tuple[Path, list[str]]:
+def write_study_report(
+    study: Destination, table_name: str, run_of: Callable[[dict[str, Any]], StudyRun]
+) -> tuple[Path, list[str]]:
     """Return the file, and what it lacks or casts doubt on. `run_of` takes a row of the study's record."""
     folder, name = study.folder, report_name(study.folder, "study")
     study.check_addition(name)
     with reading(folder / study.index):
         record = json.loads(index := (folder / study.index).read_bytes())
-        content, lacks = _report(folder, record, list(map(run_of, record["rows"])))
+        # The record of an interrupted study ends with spare rows of an earlier one, which its table leaves out.
+        with (folder / table_name).open(encoding="utf-8", newline="") as file:
+            count = len(list(csv.DictReader(file)))
+        content, lacks = _report(folder, record, list(map(run_of, record["rows"][:count])))
     study.add(name, content, index)
     return folder / name, lacks
 

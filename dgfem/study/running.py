@@ -137,7 +137,7 @@ def report_study(out: Path) -> tuple[Path, list[str]]:
         values = {key: value_text(value) for key, value in row.values.items()}
         return StudyRun(values, row.status.partition(": ")[0], row.numbers, row.notes)
 
-    return write_study_report(_destination(out), run_of)
+    return write_study_report(_destination(out), TABLE, run_of)
 
 
 def _destination(out: Path) -> folder.Destination:

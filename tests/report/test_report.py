@@ -20,6 +20,7 @@ import dgfem
 from dgfem.cli.app import app
 from dgfem.io.results.folder import Destination
 from dgfem.pictures.launch import draw_each
+from dgfem.study.rows import Row, write_rows
 from dgfem.version import __version__
 from models import CASES, ROOT
 
@@ -299,6 +300,13 @@ def test_a_study_has_its_table_and_plots_beside_a_run():
     command("report", "strip.out")
     assert ("report.html" in listed("strip.out/study.json"), "report.run.html" in listed()) == (True, True)
     assert "Finite-element study" in Page(Path("strip.out/report.html")).text
+
+
+def test_an_interrupted_study_reports_no_row_of_an_earlier_one():
+    Path("out").mkdir()
+    write_rows(Path("out"), [Row({"mesh.refine": 1})], spare=[Row({"mesh.refine": 5})])
+    command("report", "out")
+    assert Page(Path("out/report.html")).after("mesh.refine") == [["1"]]
 
 
 def test_what_is_no_result_gets_one_message():
