@@ -17,9 +17,8 @@ _MESHES = {
     "quad": (skfem.MeshQuad1, skfem.MeshQuad2),
     "tetra": (skfem.MeshTet1, skfem.MeshTet2),
     "hexahedron": (skfem.MeshHex1, skfem.MeshHex2),
-    "wedge": (skfem.MeshWedge1,),
 }
-"""By degree. Their elements are the Lagrange elements that need no order among a cell's vertices."""
+"""By degree. Their Lagrange elements need no order among a cell's vertices. scikit-fem integrates wedges wrongly."""
 ROUNDING = 16
 """Numbers that differ by no more than so many of their last digit are the same."""
 
@@ -42,7 +41,7 @@ def basis_and_coefficients(grid: HostGrid, field: str | None, is_continuous: boo
     block, *others = grid.blocks()
     has_pyramids = grid.mesh and any(own.name == "pyramid" for own in grid.mesh.cell_types)
     if others or has_pyramids or block.shape.name not in _MESHES:
-        raise InputError("scikit-fem has no pyramids, and no mesh of several cell types; use to_pyvista or to_meshio")
+        raise InputError("to_skfem takes no wedges or pyramids, and only one type of cell; use to_pyvista or to_meshio")
     field = field or next((name for name in ("displacement", "mode_1", "temperature") if name in grid.point_data), "")
     if field not in grid.point_data:
         raise InputError(
@@ -81,8 +80,6 @@ def _mesh(grid: HostGrid, block: Block) -> Any:
     mesh = kinds[0](corners[firsts].T.astype(float, order="C"), cells.T.copy(), sort_t=False)
     straight = lagrange_basis(shape, 1, lagrange_nodes(shape, block.degree))[0] @ nodes[:, : len(order)]
     if np.abs(nodes - straight).max() > max(_rounding(points), 1e-9 * np.ptp(nodes, axis=1).max()):
-        if len(kinds) == 1:
-            raise InputError("scikit-fem has no curved wedges; use to_pyvista or to_meshio")
         mesh = kinds[1].from_mesh(mesh)
         places = np.empty(mesh.doflocs.shape)
         places.T[mesh.dofs.element_dofs.T] = lagrange_basis(shape, block.degree, mesh.elem.doflocs)[0] @ nodes

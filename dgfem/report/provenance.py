@@ -22,6 +22,11 @@ NAMED_FILES = {
     (".xdmf", ".xmf"): rb">\s*([^<>:\n]{1,255})(?::/|\s*</DataItem)",
 }
 """How a file names those that hold the rest of it. Each pattern starts with a rare character, which keeps it quick."""
+COMPANIONS = {
+    (".node", ".ele"): (".node", ".ele", ".face", ".edge"),
+    (".xml",): ("_physical_region.xml",),
+}
+"""The endings that, after a file's stem, name those that hold the rest of it."""
 
 
 class Provenance:
@@ -65,6 +70,9 @@ def _checksums(files: list[Path]) -> dict[Path, str]:
 
     for file in files:
         add(file, file)
+        for ending in next((own for suffixes, own in COMPANIONS.items() if file.suffix.lower() in suffixes), ()):
+            for spelling in (ending, ending.upper()):
+                add(file.with_name(file.stem + spelling), file)
     return found
 
 

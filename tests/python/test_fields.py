@@ -20,7 +20,7 @@ from dgfem.api.results import Result
 from dgfem.io.case.loading import load_case
 from dgfem.io.results.folder import _content
 from dgfem.pipeline.running import Run
-from models import CASES, CELLS, ROOT, cantilever, conducting, dimension_of, lame, unit_box
+from models import CASES, CELLS, MIXED_CELLS, ROOT, cantilever, conducting, dimension_of, lame, unit_box
 
 MATERIAL = [{"E": 1, "nu": 0.3, "density": 1, "alpha": 1, "conductivity": 1}]
 TWO_LOADS = {"loads": [], "load_cases": {"down": [{"body_force": [0, -1]}], "push": [{"body_force": [-1, 0]}]}}
@@ -144,12 +144,11 @@ def test_pyvista_gets_what_it_reads_from_the_file(cell, degree, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["sipg", "continuous"])
-@pytest.mark.parametrize(
-    ("cell", "degree"), [*((cell, degree) for cell in CELLS for degree in (1, 2, 3)), ("wedge", 1), ("wedge", 2)]
-)
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("cell", CELLS)
 def test_scikit_fem_integrates_the_same_energy_and_work(cell, degree, method):
     dimension, (lam, mu) = dimension_of(cell), lame(1, 0.3)
-    raw, pull = unit_box(cell, 2, 0.1, curved=degree > 1 and cell != "wedge"), [0.3, 0.1, 0.2][:dimension]
+    raw, pull = unit_box(cell, 2, 0.1, curved=degree > 1), [0.3, 0.1, 0.2][:dimension]
     result = solved_on(
         raw, discretization={"method": method, "degree": degree}, loads=[{"boundary": "right", "traction": pull}]
     )
@@ -158,14 +157,13 @@ def test_scikit_fem_integrates_the_same_energy_and_work(cell, degree, method):
     parts = [density.assemble(basis.with_elements(name), u=u) for name in ("soft", "hard")]
     assert sum(parts) == pytest.approx(density.assemble(basis, u=u))
     assert sum(parts) == pytest.approx(response.strain_energy, rel=2e-3)
-    if cell != "wedge":  # scikit-fem integrates over no wedge's facets
-        face = basis.boundary("right", intorder=2 * degree + 2)
-        force = skfem.Functional(lambda w: pull[0] + 0 * w.x[0]).assemble(face)
-        assert force == pytest.approx(response.applied.force[0], rel=1e-4)
-        if method == "continuous":
-            work = skfem.Functional(lambda w: dot(w.u, np.reshape(pull, (-1, 1, 1)))).assemble(face, u=u)
-            assert work == pytest.approx(2 * response.strain_energy, rel=1e-3)
-    is_shared = method == "continuous" and degree <= (1 if cell == "wedge" else 2)
+    face = basis.boundary("right", intorder=2 * degree + 2)
+    force = skfem.Functional(lambda w: pull[0] + 0 * w.x[0]).assemble(face)
+    assert force == pytest.approx(response.applied.force[0], rel=1e-4)
+    if method == "continuous":
+        work = skfem.Functional(lambda w: dot(w.u, np.reshape(pull, (-1, 1, 1)))).assemble(face, u=u)
+        assert work == pytest.approx(2 * response.strain_energy, rel=1e-3)
+    is_shared = method == "continuous" and degree <= 2
     assert (dimension * len(response.fields.points) > basis.N) == is_shared
 
 
@@ -181,11 +179,9 @@ def test_scikit_fem_gets_any_field_of_a_solved_or_stored_result(device, tmp_path
     assert skfem.Functional(lambda w: dot(w.u, w.u)).assemble(basis, u=mode) == pytest.approx(1)
 
 
-@pytest.mark.parametrize(
-    ("cell", "cause"), [("mixed", "several cell types"), ("pyramid", "no pyramids"), ("wedge", "curved wedges")]
-)
-def test_what_scikit_fem_lacks_is_refused(cell, cause):
-    with pytest.raises(dgfem.InputError, match=cause):
+@pytest.mark.parametrize("cell", MIXED_CELLS)
+def test_what_scikit_fem_lacks_is_refused(cell):
+    with pytest.raises(dgfem.InputError, match="no wedges or pyramids"):
         solved_on(unit_box(cell, 2, curved=True), discretization={"degree": 2}).to_skfem()
 
 

@@ -107,7 +107,7 @@ def test_a_study_takes_a_mesh_object_and_writes_nothing_unasked(tmp_path, monkey
         {},
         {"discretization": CONTINUOUS},
         {"discretization": {"method": "nipg", "degree": 1}},
-        {"materials": [{"E": 1, "nu": 0.5}]},
+        {"materials": [{"E": 1, "nu": 0.4999}]},
         {"accuracy": {"tolerance": 0.2}},
     ],
 )

@@ -101,20 +101,26 @@ def _fitted(grid: HostGrid, kind: _Format, suffix: str) -> tuple[meshio.Mesh, li
         label: own for name, values in grid.point_data.items() for label, own in kind.arrays(name, values).items()
     }
     names, warnings = [type_name(block) for block in grid.blocks()], []
+    if kind.name == "tecplot" and len(names) > 1:
+        raise InputError(f"meshio cannot write cells of several types to {suffix} files; use .vtu")
     # Among cells of several types, XDMF's readers know only the linear ones.
     higher = () if kind.name == "xdmf" and len(names) > 1 else kind.higher
-    mesh = meshio_mesh(replace(grid, point_data=by_point), lambda name: higher is None or name in higher)
+    mesh = meshio_mesh(
+        replace(grid, point_data=by_point), lambda name: higher is None or name in higher, kind.name == "vtu"
+    )
     if [block.type for block in mesh.cells] != names:
         warnings.append(
             f"each cell is cut into linear ones between its nodes, since meshio cannot write these cells to {suffix} "
             "files; .vtu keeps them whole"
         )
-    if not kind.has_cell_data:
-        warnings.append(f"{', '.join(mesh.cell_data)} by cell: left out, since meshio writes none to {suffix} files")
-        mesh.cell_data = {}
+    tags = {}
     if kind.name == "gmsh22":
         regions = mesh.cell_data.pop("region")
-        mesh.cell_data |= {"gmsh:physical": regions, "gmsh:geometrical": [np.maximum(own, 1) for own in regions]}
+        tags = {"gmsh:physical": regions, "gmsh:geometrical": [np.maximum(own, 1) for own in regions]}
+    if mesh.cell_data and (not kind.has_cell_data or (tags and len(names) > 1)):
+        warnings.append(f"meshio loses these cells' {' and '.join(mesh.cell_data)} in {suffix} files; .vtu keeps all")
+        mesh.cell_data = {}
+    mesh.cell_data |= tags
     return mesh, warnings
 
 

@@ -22,21 +22,26 @@ def type_name(block: Block) -> str:
     return name if block.degree == 1 else f"{name}{block.nodes.shape[1]}"
 
 
-def meshio_mesh(grid: HostGrid, holds: Callable[[str], bool] = lambda _: True) -> meshio.Mesh:
+def meshio_mesh(grid: HostGrid, holds: Callable[[str], bool] = lambda _: True, for_vtu: bool = True) -> meshio.Mesh:
     """Unless the format `holds` all of their types, the cells are cut into linear ones between their nodes."""
     blocks = list(grid.blocks())
     if not all(block.degree == 1 or holds(type_name(block)) for block in blocks):
         blocks = [_in_linear_pieces(block) for block in blocks]
     return meshio.Mesh(
         grid.points,
-        [(type_name(block), _nodes(block)) for block in blocks],
+        [(type_name(block), _widened(_as_in_vtu(block) if for_vtu else block.nodes)) for block in blocks],
         dict(grid.point_data),
-        {name: [values[block.cells] for block in blocks] for name, values in grid.cell_data.items()},
+        {name: [_widened(values[block.cells]) for block in blocks] for name, values in grid.cell_data.items()},
     )
 
 
-def _nodes(block: Block) -> Array:
-    """meshio writes its Lagrange cells as they are, into files of an old version."""
+def _widened(values: Array) -> Array:
+    """VTK does not know the names that meshio gives narrower integers in a legacy file."""
+    return values if values.dtype.kind == "f" else values.astype(np.int64, copy=False)
+
+
+def _as_in_vtu(block: Block) -> Array:
+    """meshio writes its Lagrange cells as they are, into VTU files of an old version."""
     if block.degree <= 2:
         return block.nodes
     count, width = block.nodes.shape

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +15,14 @@ _APPENDED = b'<AppendedData encoding="raw">\n'
 _BY_CELL = "region", "error", "degree"
 
 
+class _Header(NamedTuple):
+    version: str
+    start: int
+    """Of the arrays' bytes."""
+    arrays: dict[str, dict[str, dict[str, str]]]
+    """The attributes of each, by section and name."""
+
+
 class StoredFields:
     """The arrays of a solved result's `fields`, from its file. Each is read when it is first asked for."""
 
@@ -24,9 +33,9 @@ class StoredFields:
     def __getattr__(self, name: str) -> Array:
         if name.startswith("_"):
             raise AttributeError(name)
-        names, array = list(self._listing[1]["PointData"]), None
+        names, array = list(self._header.arrays["PointData"]), None
         if name in _BY_CELL:
-            array = self._read("CellData", name) if name in self._listing[1]["CellData"] else None
+            array = self._read("CellData", name) if name in self._header.arrays["CellData"] else None
         elif name in names or name == "points":
             array = self._at_nodes(name)
         elif name == "modes" and (modes := [own for own in names if own.startswith("mode_")]):
@@ -45,7 +54,7 @@ class StoredFields:
         return self._read("Cells", "types")
 
     def _grid(self) -> HostGrid:
-        arrays = self._listing[1]
+        arrays = self._header.arrays
         by_point, by_cell = (
             {name: self._read(kind, name) for name in arrays[kind]} for kind in ("PointData", "CellData")
         )
@@ -54,7 +63,10 @@ class StoredFields:
 
     @cached_property
     def _connectivity(self) -> Array:
-        return exchange_hexahedron_edges(self._read("Cells", "connectivity"), self.offsets, self.cell_types)
+        nodes = self._read("Cells", "connectivity")
+        return (
+            exchange_hexahedron_edges(nodes, self.offsets, self.cell_types) if self._header.version < "2.1" else nodes
+        )
 
     def _at_nodes(self, name: str) -> Array:
         values = self._read("Points", "Points") if name == "points" else self._read("PointData", name)
@@ -73,21 +85,20 @@ class StoredFields:
         return InputError(f"{self._path} is damaged, or another program has saved it; run the case again")
 
     @cached_property
-    def _listing(self) -> tuple[int, dict[str, dict[str, dict[str, str]]]]:
-        """Where the arrays start, and the attributes of each, by section and name."""
+    def _header(self) -> _Header:
         self._check_unchanged()
         try:
             with self._path.open("rb") as file:
                 header = b"".join(iter(lambda: file.readline() or _APPENDED, _APPENDED))
-            (piece,) = ElementTree.fromstring(header + b"</VTKFile>").iter("Piece")
+            (piece,) = (root := ElementTree.fromstring(header + b"</VTKFile>")).iter("Piece")
         except (OSError, ValueError, ElementTree.ParseError):
             raise self._damage() from None
         sections = {own.tag: {array.get("Name", ""): array.attrib for array in own} for own in piece}
-        return len(header) + len(_APPENDED) + 1, sections
+        return _Header(root.get("version", ""), len(header) + len(_APPENDED) + 1, sections)
 
     def _read(self, section: str, name: str) -> Array:
         self._check_unchanged()
-        start, sections = self._listing
+        _, start, sections = self._header
         try:
             attributes = sections[section][name]
             dtype, width = np.dtype(attributes["type"].lower()), int(attributes.get("NumberOfComponents", 0))

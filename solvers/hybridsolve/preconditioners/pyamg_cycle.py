@@ -1,6 +1,7 @@
 """The V-cycle of a hierarchy that pyamg has built on the host, on either device."""
 
 import importlib.util
+import warnings
 from functools import partial
 from typing import Any
 
@@ -28,11 +29,13 @@ def smoothed_aggregation(matrix: BlockMatrix, near_null: Array | None, symmetric
     state = np.random.get_state()
     try:
         np.random.seed(0)
-        return pyamg.smoothed_aggregation_solver(
-            rows.tocsr() if matrix.block == (1, 1) else rows,
-            None if modes is None else modes.reshape(rows.shape[0], -1),
-            symmetry="hermitian" if symmetric else "nonsymmetric",
-        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Having less target vectors")  # a block may be a whole cell's
+            return pyamg.smoothed_aggregation_solver(
+                rows.tocsr() if matrix.block == (1, 1) else rows,
+                None if modes is None else modes.reshape(rows.shape[0], -1),
+                symmetry="hermitian" if symmetric else "nonsymmetric",
+            )
     finally:
         np.random.set_state(state)
 
