@@ -26,6 +26,8 @@ EXAMPLES = [
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_examples_run(language, code, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
+    if "pyamg" in code:
+        pytest.importorskip("pyamg")
     (tmp_path / "example").write_text(code, "utf-8")
     shutil.copy(ROOT / "cases" / "sensor_arm.inp", tmp_path)
     if language == "yaml":

@@ -28,6 +28,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from dgfem.version import __version__
+
+        typer.echo(f"dgfem {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 CaseFile = Annotated[Path, typer.Argument(metavar="CASE", help="A YAML case file, or a CalculiX or Abaqus deck.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a case key, such as materials.0.nu=0.4.")

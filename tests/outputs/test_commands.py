@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import dgfem
 from cad_files import has_gmsh
 from dgfem.cli.app import app
+from dgfem.version import __version__
 from models import CASES, cantilever
 
 
@@ -107,3 +108,7 @@ def test_a_command_imports_only_what_it_needs(tmp_path, arguments, unwanted):
     line = [sys.executable, "-X", "importtime", "-m", "dgfem", *arguments]
     imports = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.splitlines()
     assert not [entry for entry in imports if entry.split("|")[-1].strip().startswith(unwanted)]
+
+
+def test_the_version_is_printed():
+    assert CliRunner().invoke(app, ["--version"]).output == f"dgfem {__version__}\n"

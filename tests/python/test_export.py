@@ -92,6 +92,19 @@ def test_vtk_finds_the_same_field_inside_the_cells(cell, degree):
         assert_allclose(values, expected, atol=(0.05 if is_cut else 1e-4) * np.abs(expected).max(), err_msg=suffix)
 
 
+@pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
+@pytest.mark.parametrize(("cell", "degree"), [("triangle", 2), ("quad", 2), ("tetra", 2), ("mixed", 1)])
+def test_vtk_finds_the_same_field_in_an_exodus_file(cell, degree):
+    pv, _ = pytest.importorskip("pyvista"), pytest.importorskip("netCDF4")
+    solved(cell, degree)
+    assert "meshio loses these cells' region and error" in export("fields.exo")
+    reader = pv.ExodusIIReader("fields.exo")
+    reader.reader.SetApplyDisplacements(False)
+    places = pv.PolyData(np.random.default_rng(0).uniform(0.05, 0.95, (30, 3)) * [1, 1, dimension_of(cell) == 3])
+    found, expected = (places.sample(grid) for grid in (reader.read()[0].combine(), pv.read("out/solution.vtu")))
+    assert_allclose(found["stress_xy"], expected["stress"][:, 3], atol=1e-3)
+
+
 @pytest.mark.parametrize("degree", [2, 3])
 @pytest.mark.parametrize("cell", [*CELLS, "wedge"])
 def test_the_linear_pieces_of_a_cell_are_upright_and_fill_it(cell, degree):

@@ -1,6 +1,7 @@
 """Writing a stored result's fields in one of meshio's formats."""
 
 import contextlib
+import importlib
 import io
 import os
 from collections.abc import Callable, Collection
@@ -134,3 +135,13 @@ def _write(path: Path, mesh: meshio.Mesh, kind: _Format) -> None:
         raise InputError(f"meshio cannot write this result to a {path.suffix} file ({error}); use .vtu") from None
     if kind.name == "xdmf":  # its symmetric tensors have another order, so readers would mislabel ours
         path.write_bytes(path.read_bytes().replace(b'AttributeType="Tensor6"', b'AttributeType="Matrix"'))
+    if kind.name == "exodus":
+        _add_coordinate_columns(path)
+
+
+def _add_coordinate_columns(path: Path) -> None:
+    """meshio writes the coordinates in Exodus's old layout and the fields in its new one, so VTK finds no nodes."""
+    with importlib.import_module("netCDF4").Dataset(path, "a") as file:
+        file.file_size = np.int32(1)
+        for axis, column in zip(AXES, file["coord"][:], strict=True):
+            file.createVariable(f"coord{axis}", column.dtype, ("num_nodes",))[:] = column
