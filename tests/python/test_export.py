@@ -53,9 +53,6 @@ def solved(cell, degree):
 def test_every_format_has_the_fields_at_their_points(cell, degree):
     expected = solved(cell, degree)
     for suffix in ("vtu", "VTK", "xdmf", "med", "msh", "avs", "tec"):
-        if (cell, suffix) == ("mixed", "tec"):
-            assert "cells of several types" in export("fields.tec", status=2)
-            continue
         said = export(f"fields.{suffix}")
         mesh = meshio.read(f"fields.{suffix}", "gmsh" if suffix == "msh" else None)
         assert ("cut into linear ones" in said) == (sum(map(len, mesh.cells)) > sum(map(len, expected.cells)))
@@ -69,19 +66,23 @@ def test_every_format_has_the_fields_at_their_points(cell, degree):
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
-@pytest.mark.parametrize("cell", [*CELLS, "wedge"])
+@pytest.mark.parametrize("cell", [*CELLS, "wedge", "mixed"])
 def test_vtk_finds_the_same_field_inside_the_cells(cell, degree):
     pv = pytest.importorskip("pyvista")
-    solved(cell, degree)
+    stress = solved(cell, degree).point_data["stress"]
     places = np.random.default_rng(0).uniform(0.05, 0.95, (30, 3)) * [1, 1, dimension_of(cell) == 3]
     expected = pv.PolyData(places).sample(pv.read("out/solution.vtu"))["displacement"]
     for suffix in ("vtu", "vtk", "xdmf", "avs", "tec"):
         is_cut = "cut into" in export(f"fields.{suffix}")
         reader = {"avs": pv.AVSucdReader, "tec": pv.TecplotReader}.get(suffix, pv.get_reader)
         grid = read_xdmf(pv) if suffix == "xdmf" else reader(f"fields.{suffix}").read()
-        if (cell, degree, is_cut) == ("wedge", 2, False):  # VTK probes this cell inexactly
-            places_in_cell = np.reshape(grid.GetCell(0).GetParametricCoords(), (-1, 3))
-            assert_allclose(places_in_cell, lagrange_nodes(CELL_TYPES[cell], 2))
+        if suffix in ("vtu", "vtk", "xdmf"):
+            assert_allclose(grid["stress"], stress)
+        if pv.CellType.BIQUADRATIC_QUADRATIC_WEDGE in getattr(grid, "celltypes", ()):  # VTK probes this cell inexactly
+            places_in_cell = np.reshape(
+                grid.GetCell(int(np.argmax(grid.celltypes == 32))).GetParametricCoords(), (-1, 3)
+            )
+            assert_allclose(places_in_cell, lagrange_nodes(CELL_TYPES["wedge"], 2))
             continue
         found = pv.PolyData(places).sample(grid[0] if isinstance(grid, pv.MultiBlock) else grid)
         values = (

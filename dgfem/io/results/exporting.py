@@ -47,6 +47,8 @@ class _Format:
     higher: Collection[str] | None = None
     arrays: Callable[[str, Array], dict[str, Array]] = _as_they_are
     has_cell_data: bool = True
+    tags: tuple[str, ...] = ()
+    """What takes the regions. meshio reads no other array by cell from such a file if the cells' types differ."""
 
 
 _FORMATS = {
@@ -55,9 +57,11 @@ _FORMATS = {
     "xdmf": _Format("xdmf", (*_SIMPLICES, "quad9", "hexahedron27", "wedge18")),
     "med": _Format("med", _SIMPLICES),
     # meshio writes cells of several types only in this version.
-    "gmsh": _Format("gmsh22", (*_SIMPLICES, "quad9", "hexahedron27"), _with_full_tensors),
+    "gmsh": _Format(
+        "gmsh22", (*_SIMPLICES, "quad9", "hexahedron27"), _with_full_tensors, tags=("gmsh:physical", "gmsh:geometrical")
+    ),
     "exodus": _Format("exodus", (*_SIMPLICES, "quad9"), _by_component, has_cell_data=False),
-    "avsucd": _Format("avsucd", ()),
+    "avsucd": _Format("avsucd", (), tags=("avsucd:material",)),
     "tecplot": _Format("tecplot", (), _by_component),
 }
 
@@ -102,8 +106,6 @@ def _fitted(grid: HostGrid, kind: _Format, suffix: str) -> tuple[meshio.Mesh, li
         label: own for name, values in grid.point_data.items() for label, own in kind.arrays(name, values).items()
     }
     names, warnings = [type_name(block) for block in grid.blocks()], []
-    if kind.name == "tecplot" and len(names) > 1:
-        raise InputError(f"meshio cannot write cells of several types to {suffix} files; use .vtu")
     # Among cells of several types, XDMF's readers know only the linear ones.
     higher = () if kind.name == "xdmf" and len(names) > 1 else kind.higher
     mesh = meshio_mesh(
@@ -114,14 +116,11 @@ def _fitted(grid: HostGrid, kind: _Format, suffix: str) -> tuple[meshio.Mesh, li
             f"each cell is cut into linear ones between its nodes, since meshio cannot write these cells to {suffix} "
             "files; .vtu keeps them whole"
         )
-    tags = {}
-    if kind.name == "gmsh22":
-        regions = mesh.cell_data.pop("region")
-        tags = {"gmsh:physical": regions, "gmsh:geometrical": [np.maximum(own, 1) for own in regions]}
-    if mesh.cell_data and (not kind.has_cell_data or (tags and len(names) > 1)):
+    regions = mesh.cell_data.pop("region") if kind.tags else []
+    if mesh.cell_data and (not kind.has_cell_data or (kind.tags and len(names) > 1)):
         warnings.append(f"meshio loses these cells' {' and '.join(mesh.cell_data)} in {suffix} files; .vtu keeps all")
         mesh.cell_data = {}
-    mesh.cell_data |= tags
+    mesh.cell_data = dict.fromkeys(kind.tags, regions) | mesh.cell_data
     return mesh, warnings
 
 
@@ -134,7 +133,7 @@ def _write(path: Path, mesh: meshio.Mesh, kind: _Format) -> None:
     except (meshio.WriteError, SystemExit) as error:
         raise InputError(f"meshio cannot write this result to a {path.suffix} file ({error}); use .vtu") from None
     if kind.name == "xdmf":  # its symmetric tensors have another order, so readers would mislabel ours
-        path.write_bytes(path.read_bytes().replace(b'AttributeType="Tensor6"', b'AttributeType="Matrix"'))
+        path.write_bytes(path.read_bytes().replace(b'AttributeType="Tensor6"', b'AttributeType="Vector"'))
     if kind.name == "exodus":
         _add_coordinate_columns(path)
 
