@@ -34,7 +34,12 @@ class Matrices:
 def assemble(case: CaseInput, *, device: Device = "auto") -> Matrices:
     """Return what `output.matrix` writes. Only what the matrices depend on is solved."""
     given, mesh = take_mesh_object(case)
-    checked, source = load_case(given, ["output.matrix=true", "solver.format=auto"])
+    checked, source = load_case(given)
+    output, solver = (
+        checked.output.model_copy(update={"matrix": True}),
+        checked.solver.model_copy(update={"format": "auto"}),
+    )
+    checked = checked.model_copy(update={"output": output, "solver": solver})
     with explaining(checked, source):
         system = _system(prepare(checked, source, device, stages := Stages(), mesh), stages)
         model = system.problem.model

@@ -41,7 +41,7 @@ def scattered_laplacian(count, dimension):
     [
         ("linux", "x86_64", set()),
         ("darwin", "arm64", set()),
-        ("linux", "aarch64", {"pymetis"}),
+        ("linux", "aarch64", {"pyamg", "pymetis"}),
         ("win32", "AMD64", {"pymetis", "mpich"}),
     ],
 )

@@ -25,7 +25,6 @@ UNSUPPORTED = {
         "power": "divide it by the area for a 'flux', or by the volume for a 'source'",
     },
     "Mass": {"inertia": "a mass has no rotary inertia of its own; split it into several, each with its 'at'"},
-    "Output": {"report": "write a page with: dgfem view FOLDER --html FILE"},
 }
 """By section: what users look for and dgfem lacks, and the nearest way to do it."""
 NO_BREAK_SPACE = "there is a no-break space, as in text copied from a page; type a plain space in its place"
