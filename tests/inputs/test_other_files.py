@@ -1,8 +1,5 @@
 """Files of another format than their suffix says, of formats that are not read, and with unsupported cells."""
 
-import shlex
-
-import meshio
 import numpy as np
 import pytest
 
@@ -19,28 +16,6 @@ def test_the_content_decides_where_the_suffix_misleads(tmp_path, suffix):
     for other in (".inp" if suffix == ".msh" else ".msh", ".txt"):
         path = path.rename(path.with_suffix(other))
         assert describe_mesh(path) == whole
-
-
-@pytest.mark.parametrize(
-    ("name", "file_format", "what"),
-    [
-        ("a b.f3grid", "flac3d", "FLAC3D grid"),
-        ("m.mdpa", "mdpa", "Kratos model"),
-        ("m.h5m", "h5m", "MOAB mesh"),
-        ("m.dato", "permas", "PERMAS model"),
-        ("m.dat", "tecplot", "Tecplot file"),
-        ("m.lb8.ugrid", "ugrid", "AFLR grid"),
-    ],
-)
-def test_other_formats_are_named_with_a_command_that_converts_them(tmp_path, name, file_format, what):
-    sketch = box("tetra")
-    meshio.write(tmp_path / name, meshio.Mesh(sketch.points, [sketch.blocks[0][:2]]), file_format)
-    with pytest.raises(InputError, match=f"it is an? {what}, which is not read") as failure:
-        describe_mesh(tmp_path / name)
-    *command, named_format, source, target = shlex.split(str(failure.value).partition("as with: ")[2])
-    assert command == ["meshio", "convert", "-i"]
-    meshio.read(tmp_path / source, named_format).write(tmp_path / target)
-    assert describe_mesh(tmp_path / target)["measure"] == pytest.approx(2)
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,6 @@ _FROM_ANSYS = "export the mesh from Ansys as Nastran bulk data"
 _AFTER_COMMENTS = r"\A(?:\s*+#.*+)*+\s*+"
 
 
-def _by_meshio(name: str) -> str:
-    return f"convert it, as with: meshio convert -i {name} {{file}} {{vtu}}"
-
-
 class FileKind(NamedTuple):
     what: str
     suffixes: str
@@ -31,7 +27,7 @@ class FileKind(NamedTuple):
     """Gmsh's name of the format, if it is CAD geometry that dgfem meshes."""
 
     def advice(self, path: Path) -> str:
-        names = {"file": path.name} | {suffix: f"{path.stem}_mesh.{suffix}" for suffix in ("msh", "vtu")}
+        names = {"file": path.name, "msh": f"{path.stem}_mesh.msh"}
         return self.remedy.format_map({key: shlex.quote(name) for key, name in names.items()})
 
 
@@ -81,12 +77,12 @@ KINDS = [
     FileKind("a CGNS mesh", ".cgns", remedy=_BY_GMSH),
     FileKind("an SU2 mesh", ".su2", r"^NDIME *=", "su2"),
     FileKind("a DOLFIN mesh", "", r"<dolfin\b", "dolfin"),
-    FileKind("a FLAC3D grid", ".f3grid", remedy=_by_meshio("flac3d")),
-    FileKind("a Kratos model", ".mdpa", remedy=_by_meshio("mdpa")),
-    FileKind("a MOAB mesh", ".h5m", remedy=_by_meshio("h5m")),
-    FileKind("a PERMAS model", ".dato .post", remedy=_by_meshio("permas")),
-    FileKind("a Tecplot file", ".tec", r"^ *VARIABLES *= *\W?X\b", remedy=_by_meshio("tecplot")),
-    FileKind("an AFLR grid", ".ugrid", remedy=_by_meshio("ugrid")),
+    FileKind("a FLAC3D grid", ".f3grid", reader="flac3d"),
+    FileKind("a Kratos model", ".mdpa", reader="kratos"),
+    FileKind("a MOAB mesh", ".h5m", reader="moab"),
+    FileKind("a PERMAS model", ".dato .post", reader="permas"),
+    FileKind("a Tecplot file", ".tec", r"^ *VARIABLES *= *\W?X\b", reader="tecplot"),
+    FileKind("an AFLR grid", ".ugrid", reader="ugrid"),
     FileKind("an MFEM mesh", "", r"\AMFEM .*mesh", remedy="save it from MFEM with PrintVTK"),
     FileKind("a COMSOL mesh", ".mphtxt .mphbin", remedy="export the mesh from COMSOL as Nastran bulk data"),
     FileKind("a CalculiX result file", ".frd", remedy="name the .inp deck that it came from"),

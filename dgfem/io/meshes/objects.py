@@ -34,7 +34,7 @@ def take_mesh_object(case: Any) -> tuple[Any, RawMesh | None]:
     if not bases & {("skfem", "Mesh"), ("meshio", "Mesh")}:
         return case, None
     try:
-        raw = mended((_from_skfem if ("skfem", "Mesh") in bases else _from_meshio)(keys["file"]))
+        raw = mended((_from_skfem if ("skfem", "Mesh") in bases else from_meshio)(keys["file"]))
     except InputError as error:
         raise InputError(error.args[0], ("mesh",)) from None
     return {**case, "mesh": {**keys, "file": SAVED_NAME}}, raw
@@ -56,7 +56,7 @@ def _from_skfem(mesh: Any) -> Listing:
     return listing
 
 
-def _from_meshio(mesh: Any) -> Listing:
+def from_meshio(mesh: Any) -> Listing:
     listing = Listing(np.asarray(mesh.points, float))
     if listing.points.ndim != 2 or listing.points.shape[1] > 3:
         raise InputError("its points must be rows of two or three coordinates")
