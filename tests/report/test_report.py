@@ -22,7 +22,7 @@ from dgfem.io.results.folder import Destination
 from dgfem.pictures.launch import draw_each
 from dgfem.study.rows import Row, write_rows
 from dgfem.version import __version__
-from models import CASES, ROOT
+from models import CASES, MESHES, ROOT
 
 STRIP = {
     "mesh": {"shape": "rectangle", "size": [4, 1], "cells": [4, 1]},
@@ -349,3 +349,8 @@ def test_without_gl_it_is_written_and_says_what_it_lacks(monkeypatch):
     assert re.match("pictures are missing: drawing needs an OpenGL library.*apt install", warning)
     assert warning in page.text
     assert (page.images, page.text.count("Picture missing"), page.after("Applied loads")) == ([], 4, [["6", "0", "-3"]])
+
+
+def test_the_other_files_of_a_tetgen_mesh_have_checksums_too():
+    case = {"problem": "laplace_eigen", "mesh": str(MESHES / "exports" / "bar.ele"), "eigen": {"count": 1}}
+    assert sorted(name.rpartition("/")[2] for name in dgfem.run(case).inputs) == ["bar.ele", "bar.face", "bar.node"]
