@@ -12,7 +12,7 @@ from dgfem.api.results import Result
 from dgfem.errors import InputError
 from dgfem.io.case.model import FORMAT
 from dgfem.io.results.stored_fields import StoredFields
-from dgfem.pictures.request import results_path, vtu_names
+from dgfem.pictures.request import results_path, vtu_of
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
@@ -36,9 +36,8 @@ def _add_fields(content: dict[str, Any], folder: Path) -> None:
     steps, load_cases = content.get("steps", {}), content.get("load_cases", {})
 
     def fields(name: str | None) -> StoredFields | None:
-        file = next((file for file in vtu_names(name) if file in content["files"]), None)
-        is_of_another = file == "solution.vtu" and steps and steps[name]["case"] != next(iter(steps.values()))["case"]
-        return StoredFields(folder / file) if file and not is_of_another else None
+        file = vtu_of(folder, content["files"], name, steps)
+        return StoredFields(file) if file else None
 
     def first_with(*keys: str) -> str | None:
         of_steps = [name for name, step in steps.items() if any(key in step for key in keys)]

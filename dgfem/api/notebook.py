@@ -6,8 +6,9 @@ from html import escape
 from typing import Any
 
 from dgfem.analysis.result import Result
+from dgfem.io.results.folder import content_of
+from dgfem.report.wording import MOST_MODES
 
-MOST_MODES = 30
 _BY_MODE = "frequencies", "load_factors", "eigenvalues", "effective_masses", "residuals"
 _OF_THE_WHOLE = (
     *("problem", "device", "cells", "unknowns", "solver.method", "solver.iterations", "solver.error", "timings.total"),
@@ -38,11 +39,11 @@ def result_html(result: Result) -> str:
 def _entries(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     """Yield what `results.json` has of a record, by dotted key."""
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+        value = content_of(value)
     if isinstance(value, Mapping):
         for name, own in value.items():
             yield from _entries(own, f"{key}.{name}" if key else name)
-    elif value is not None:
+    else:
         yield key, value
 
 

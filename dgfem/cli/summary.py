@@ -13,9 +13,9 @@ from dgfem.errors import point_text
 from dgfem.pipeline.planning import Job
 from dgfem.post.ties import TieResult
 from dgfem.report import wording
+from dgfem.report.wording import MOST_MODES
 from hybridsolve.facade.backend import byte_text
 
-MOST_MODES = 30
 NOTE_WIDTH = 100
 
 

@@ -170,6 +170,11 @@ def padded_rows(rows: Sequence[Sequence[int] | Array], width: int = 0) -> Array:
     return np.array([[*row, *[row[-1]] * (width - len(row))] for row in rows])
 
 
+def degree_with(cell_type: CellType, count: int) -> int:
+    """Return the degree that has so many Lagrange nodes."""
+    return next(degree for degree in range(1, count) if len(lagrange_nodes(cell_type, degree)) == count)
+
+
 def node_numbers(cell_type: CellType, degree: int, points: Array) -> Array:
     """Return the number of the Lagrange node at each of these reference points."""
     return np.abs(points[..., None, :] - lagrange_nodes(cell_type, degree)).sum(axis=-1).argmin(axis=-1)

@@ -153,6 +153,11 @@ class Model(ProblemTraits):
         return self.heat.conditions if self.problem == "heat" and self.heat else self.supports
 
     @property
+    def mesh_degree(self) -> int:
+        """That which the mesh is built for. Adaptation needs the curves, even for straight cells."""
+        return max(self.discretization.degree, 2 * bool(self.accuracy))
+
+    @property
     def node_tables(self) -> list[Condition]:
         entries = chain(self.supports, *self.load_cases.values(), self.heat.conditions if self.heat else [])
         return [entry for entry in entries if entry.acts_at_nodes]

@@ -8,7 +8,7 @@ import numpy as np
 import pyvista as pv
 
 from dgfem.errors import InputError, suggest
-from dgfem.mesh.cell_types import CELL_TYPES, HEXAHEDRON, PYRAMID, Array, CellType, lagrange_nodes
+from dgfem.mesh.cell_types import CELL_TYPES, HEXAHEDRON, PYRAMID, Array, degree_with, lagrange_nodes
 from dgfem.model.expression import AXES
 from dgfem.pictures.pieces import Pieces
 from dgfem.pictures.request import MESH
@@ -114,13 +114,9 @@ def cells_of(grid: pv.UnstructuredGrid) -> tuple[list[Pieces], Array]:
             lagrange = pv.CellType.LAGRANGE_PYRAMID
         if (cells := np.flatnonzero((types == linear) | (types == lagrange))).size:
             written = HEXAHEDRON if shape is PYRAMID and types[cells[0]] == lagrange else shape
-            degree = _degree(written, counts[cells[0]])
+            degree = degree_with(written, counts[cells[0]])
             found.append(Pieces(shape, degree, offsets[cells, None] + np.arange(len(lagrange_nodes(shape, degree)))))
     return found, np.repeat(grid.cell_data["region"], counts)
-
-
-def _degree(shape: CellType, points: int) -> int:
-    return next(degree for degree in range(1, points) if len(lagrange_nodes(shape, degree)) == points)
 
 
 def _restore_pyramids(grid: pv.UnstructuredGrid) -> None:
@@ -134,7 +130,7 @@ def _restore_pyramids(grid: pv.UnstructuredGrid) -> None:
     base, top = np.linalg.norm(corners[:, ::2] - corners[:, 1::2], axis=2).T
     if not (cells := cells[top < 10 * TIP * base]).size:
         return
-    weights = pyramid_to_hexahedron(_degree(HEXAHEDRON, offsets[cells[0] + 1] - offsets[cells[0]]))
+    weights = pyramid_to_hexahedron(degree_with(HEXAHEDRON, offsets[cells[0] + 1] - offsets[cells[0]]))
     rows, fit = offsets[cells, None] + np.arange(len(weights)), np.linalg.pinv(weights)
     for array in (grid.points, *grid.point_data.values()):
         values = np.asarray(array).reshape(grid.n_points, -1)

@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from dgfem.errors import InputError, suggest
 from dgfem.io.case.conversion import model_of
@@ -60,11 +60,10 @@ class Subject:
         if load_case_name is not None and load_case_name not in names:
             raise InputError(f"--load-case: {folder} has no '{load_case_name}'; {suggest(load_case_name, names)}")
         name = load_case_name or summary.get("governing_load_case") or next(iter(names), None)
-        vtu = next((folder / file for file in vtu_names(name) if file in files), None)
+        vtu = vtu_of(folder, files, name, steps)
         shown, resolved = None if names == ["default"] else name, RESOLVED
         if steps:  # each of a deck's cases has its own file, and only some name their loads
             summary, resolved = steps[name], Path(steps[name]["case"]).name
-            vtu = vtu if resolved == RESOLVED or (vtu and vtu.name != "solution.vtu") else None
         case = load_case(folder / resolved)[0]
         shown = shown if case.load_cases or not steps else None
         factors = (summary["load_cases"][name] if "governing_load_case" in summary else summary).get("load_factors")
@@ -78,8 +77,7 @@ class Subject:
         for missing in (self.folder / file for file in source.files if not (self.folder / file).is_file()):
             remedy = f"correct its path in {self.folder / RESOLVED}"
             raise InputError(f"the model needs the mesh file {missing}, which is missing; {remedy}")
-        degree = max(model.discretization.degree, 2 * bool(model.accuracy))
-        mesh = build_mesh(source, self.folder, degree, ties=model.ties)
+        mesh = build_mesh(source, self.folder, model.mesh_degree, ties=model.ties)
         if len(mesh.cells) != self.cells and not model.accuracy:
             counts = f"it has {len(mesh.cells):,} cells, and the result {self.cells:,}"
             raise InputError(f"the mesh has changed since the run: {counts}; run the case again")
@@ -122,6 +120,14 @@ class Part:
 def vtu_names(load_case_name: str | None) -> list[str]:
     """Return the files that may hold a load case's fields, the more specific first."""
     return [f"solution.{load_case_name}.vtu", "solution.vtu"] if load_case_name else ["solution.vtu"]
+
+
+def vtu_of(folder: Path, files: list[str], name: str | None, steps: dict[str, Any]) -> Path | None:
+    """Return the one of a result's `files` that has the fields of a load case or of one of its `steps`."""
+    names = vtu_names(name)
+    if name in steps and Path(steps[name]["case"]).name != RESOLVED:  # the plain name is that of a deck's first case
+        names = names[:1]
+    return next((folder / file for file in names if file in files), None)
 
 
 def results_path(folder: Path) -> Path:

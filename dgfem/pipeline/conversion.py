@@ -1,8 +1,6 @@
 """Writing the case file that does what a deck does."""
 
-import os
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from dgfem.analysis.progress import Stages
@@ -11,7 +9,7 @@ from dgfem.io.case.file_kinds import is_deck
 from dgfem.io.case.loading import dump, load, load_case
 from dgfem.io.case.model import Case
 from dgfem.io.decks.analyses import DeckAnalyses
-from dgfem.io.results.folder import names_in
+from dgfem.io.results.folder import names_in, seen_from
 from dgfem.io.results.replacing import new_stage
 from dgfem.pipeline.planning import prepare
 
@@ -25,10 +23,8 @@ def convert(deck: Path, target: Path, step: int | None) -> tuple[list[Path], lis
     case, source = load(Case, analysis.source, ())
     with source.placing_errors():
         warnings = prepare(case, source, "cpu", Stages(), analyses.raw_mesh(case)).problem.space.mesh.warnings
-    keys, path = analysis.source.document, deck.resolve()
-    with suppress(ValueError):  # no relative path leads to another Windows drive
-        path = Path(os.path.relpath(path, target.parent.resolve()))
-    keys["mesh"]["file"] = path.as_posix()
+    keys = analysis.source.document
+    keys["mesh"]["file"] = seen_from(target.parent, deck)
     try:
         with new_stage(target.parent) as stage:
             (stage / target.name).write_text(dump(keys, stage / target.name), encoding="utf-8")

@@ -67,8 +67,7 @@ def prepare(
         with stages.timing("mesh"):
             geometries = {} if mesh_object else _geometries(case, source, comm)
             model, mesh_object = _with_deck(model_of(with_bonds(case, geometries)), case, source, mesh_object)
-            placement, degree = _Placement(model, device, comm, helpers), model.discretization.degree
-            degree = max(degree, 2 * bool(model.accuracy))  # adaptation needs the curves, even for straight cells
+            placement, degree = _Placement(model, device, comm, helpers), model.mesh_degree
             meshed = {key: geometry.mesh() for key, geometry in geometries.items()}
             mesh = build_mesh(case.mesh, source.folder, degree, placement.begin, mesh_object, model.ties, meshed)
             backend = placement.backend

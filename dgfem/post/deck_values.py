@@ -73,7 +73,7 @@ class DeckValues(ABC):
 
     @property
     def _extent(self) -> float:
-        return self.system.problem.model.thickness / (SECTORS if self.field.space.revolved else 1)
+        return _extent_of(self.system)
 
     def _by_rows(self, nodal: Array) -> Array:
         """Return (node, component) values by the deck's rows. Those of a ROT NODE are rotations."""
@@ -189,9 +189,12 @@ def modal_inertia(system: StiffnessAndMass, modes: Array) -> tuple[Array, Array]
     motions = np.concatenate([np.broadcast_to(np.eye(3), (len(points), 3, 3)), np.cross(points[:, None], np.eye(3))], 2)
     motions[turns] = np.eye(6)[[3, 4, 5] if space.components == 3 else [5, 0, 0]] * (np.arange(6) > 2)
     motions = np.ascontiguousarray(motions[:, : space.components]).reshape(-1, 6)
-    extent = system.problem.model.thickness / (SECTORS if space.revolved else 1)
-    forces = extent * download(system.mass.apply(backend.upload(motions), backend.empty(motions.shape)))
+    forces = _extent_of(system) * download(system.mass.apply(backend.upload(motions), backend.empty(motions.shape)))
     return modes.T @ forces, (motions * forces).sum(axis=0)
+
+
+def _extent_of(system: Stiffness) -> float:
+    return system.problem.model.thickness / (SECTORS if system.problem.space.revolved else 1)
 
 
 def _in_space(vectors: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dgfem.mesh.cell_types import CELL_TYPES, Array, CellType, lagrange_nodes
+from dgfem.mesh.cell_types import CELL_TYPES, Array, CellType, degree_with
 from dgfem.mesh.mesh import Mesh
 from dgfem.post.grid import VTK_TYPES, Grid, laid_out
 from hybridsolve.facade.backend import download
@@ -49,8 +49,8 @@ class HostGrid:
         for first in np.sort(np.unique(self.types, return_index=True)[1]):
             shape = next(CELL_TYPES[name] for name, numbers in VTK_TYPES.items() if self.types[first] in numbers)
             cells, count = np.flatnonzero(self.types == self.types[first]), np.diff(self.offsets[first : first + 2])[0]
-            degree = next(degree for degree in range(1, count) if len(lagrange_nodes(shape, degree)) == count)
-            yield Block(shape, degree, cells, self.connectivity[self.offsets[cells, None] + np.arange(count)])
+            nodes = self.connectivity[self.offsets[cells, None] + np.arange(count)]
+            yield Block(shape, degree_with(shape, count), cells, nodes)
 
 
 def exchange_hexahedron_edges(connectivity: Array, offsets: Array, types: Array) -> Array:

@@ -3,6 +3,8 @@
 from dgfem.analysis.result import Adaptation
 from hybridsolve.facade.solvers import EPSILON
 
+MOST_MODES = 30
+"""That a summary lists."""
 STOPS = {"converged": "converged", "rounding_limit": "at the limit that rounding allows"}
 SINGULAR_SAFETY = "the stress is singular there, so refining lowers this"
 

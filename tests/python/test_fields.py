@@ -18,7 +18,7 @@ import dgfem
 from dgfem.analysis.progress import Stages
 from dgfem.api.results import Result
 from dgfem.io.case.loading import load_case
-from dgfem.io.results.folder import _content
+from dgfem.io.results.folder import content_of
 from dgfem.pipeline.running import Run
 from models import CASES, CELLS, MIXED_CELLS, ROOT, cantilever, conducting, dimension_of, lame, unit_box
 
@@ -59,7 +59,7 @@ def assert_same_mesh(first, second, tolerance=1e-13):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_stored_result_is_the_solved_one(kind, device, tmp_path):
     solved, stored = dgfem.run(KINDS[kind], out=tmp_path, device=device), dgfem.load(str(tmp_path))
-    assert json.dumps(stored, default=_content) == json.dumps(solved, default=_content)
+    assert json.dumps(stored, default=content_of) == json.dumps(solved, default=content_of)
     assert stored._repr_html_() == solved._repr_html_()
     for name in (None, *(solved.steps or solved.load_cases)):
         assert_same_mesh(solved.to_meshio(name), stored.to_meshio(load_case=name))

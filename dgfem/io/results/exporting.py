@@ -17,11 +17,11 @@ from dgfem.io.results.replacing import new_stage
 from dgfem.io.results.stored_fields import read_grid
 from dgfem.mesh.cell_types import Array
 from dgfem.model.expression import AXES
+from dgfem.physics.tensors import VOIGT
 from dgfem.post.host_grid import HostGrid
 from dgfem.post.probes import COMPONENTS
 
 _SIMPLICES = "triangle6", "tetra10"
-_FULL_TENSOR = [0, 3, 5, 3, 1, 4, 5, 4, 2]
 
 
 def _as_they_are(name: str, values: Array) -> dict[str, Array]:
@@ -29,7 +29,7 @@ def _as_they_are(name: str, values: Array) -> dict[str, Array]:
 
 
 def _with_full_tensors(name: str, values: Array) -> dict[str, Array]:
-    return {name: values[:, _FULL_TENSOR] if values.shape[1:] == (len(COMPONENTS),) else values}
+    return {name: values[:, VOIGT.ravel()] if values.shape[1:] == (len(COMPONENTS),) else values}
 
 
 def _by_component(name: str, values: Array) -> dict[str, Array]:

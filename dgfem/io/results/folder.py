@@ -160,16 +160,16 @@ def names_in(stage: Path) -> list[str]:
 
 def write_results(stage: Path, result: object, index: str = RESULTS) -> None:
     """Write `results.json` from a dataclass. It also lists the other files."""
-    content = {key: value for key, value in _content(result).items() if value != {}}
+    content = {key: value for key, value in content_of(result).items() if value != {}}
     write_index(stage / index, {"format": FORMAT, **content, "files": names_in(stage)})
 
 
 def write_index(path: Path, content: dict[str, Any]) -> None:
-    text = json.dumps(content, default=_content, indent=2, ensure_ascii=False)
+    text = json.dumps(content, default=content_of, indent=2, ensure_ascii=False)
     path.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
-def _content(record: Any) -> dict[str, Any]:
+def content_of(record: Any) -> dict[str, Any]:
     """Leave out what does not apply, and the large arrays, which are also kept out of a record's `repr`."""
     values = {field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.repr}
     return {name: value for name, value in values.items() if value is not None}
